@@ -102,6 +102,7 @@ static bool *flag_of(struct invocation *v, int code)
                                        [NO_SPILL] = &v->compile.limits.no_spill,
                                        [NO_FUSE] = &v->compile.no_fuse,
                                        [NO_MERGE] = &v->compile.no_merge,
+                                       [NO_BLAS] = &v->compile.source.no_blas,
                                        [NO_CACHE] = &v->compile.no_cache,
                                        [TIME_PASSES] = &v->compile.time_passes,
                                        [VERIFY_EACH] = &v->compile.verify_each,

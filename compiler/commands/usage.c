@@ -52,6 +52,7 @@ const struct option_form option_forms[] = {
     {EFFORT, COMPILES, "effort", "0..3", "how long to search; 0 is instant (2)"},
     {NO_FUSE, COMPILES, "no-fuse", NULL, "give each statement's expression its own kernels"},
     {NO_MERGE, COMPILES, "no-merge", NULL, "give each op on a GPU its own launch"},
+    {NO_BLAS, COMPILES, "no-blas", NULL, "use no library for products unless it is imported"},
     {KEEP, COMPILES, "keep", "DIR", "leave the generated C and CUDA in DIR"},
     {STREAMS, COMPILES, "streams", "N", "use at most N streams for a device's kernels"},
     {ALIGN, COMPILES, "align", "BYTES",

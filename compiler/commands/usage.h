@@ -22,6 +22,7 @@ enum option_code {
     EFFORT,
     NO_FUSE,
     NO_MERGE,
+    NO_BLAS,
     KEEP,
     FRONTIER,
     STREAMS,

@@ -12,6 +12,11 @@ struct census {
     bool has_expressions, has_host_effects, has_other_host_calls;
 };
 
+static bool is_in_prelude(const struct kernel *kernel)
+{
+    return kernel && kernel->library && kernel->library->is_in_prelude;
+}
+
 static struct census take_census(const struct module *module)
 {
     struct census census = {0};
@@ -19,10 +24,11 @@ static struct census take_census(const struct module *module)
         census.asks_for_gpu |= buffer->has_home;
     EACH(block, module->blocks)
         EACH(op, block->ops) {
-            bool is_call = op->kernel && !op->expression, is_on_host = is_called_on_host(op);
+            bool is_expression = op->expression || is_in_prelude(op->kernel);
+            bool is_call = op->kernel && !is_expression, is_on_host = is_called_on_host(op);
             census.opaque = !census.opaque && op->kind == OPAQUE_OP ? op : census.opaque;
             census.asks_for_gpu |= op->is_placed || (is_call && !is_on_host);
-            census.has_expressions |= op->expression != NULL;
+            census.has_expressions |= is_expression;
             census.has_host_effects |= is_call && is_on_host && op->effect;
             census.has_other_host_calls |= is_call && is_on_host && !op->effect;
         }
@@ -126,7 +132,7 @@ static bool add_abstract_target(struct compilation *c)
     bool names[CODE_KINDS] = {false};
     EACH(kernel, c->context.used_kernels)
         for (int kind = 0; (*kernel)->library && kind < CODE_KINDS; kind++)
-            names[kind] |= (*kernel)->library->files[kind].count > 0;
+            names[kind] |= (*kernel)->library->files[kind].count > 0 && !is_in_prelude(*kernel);
     if (purpose == FOR_REPORT || (purpose == FOR_PLAN && !names[HOST_CODE] && !names[CUDA_CODE]))
         return true;
     require_code_for(&c->source, names[CUDA_CODE] ? CUDA_CODE : HOST_CODE, c->diagnostics);

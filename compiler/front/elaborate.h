@@ -13,6 +13,8 @@ struct elaborate_options {
     string_list include_dirs; /* searched for imports */
     const char *weights;      /* the folder of external constants' files; NULL: the graph's */
     bool skips_values; /* constants in files are checked but not read, and count as supplied */
+    bool no_blas;      /* products go to a library only if the graph imports one */
+    bool limits_memory;
     /* Where kernels and variables are looked up. If that leaves requests in it, the module and the
      * messages are incomplete. */
     struct catalogue *catalogue;

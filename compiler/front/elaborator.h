@@ -46,6 +46,7 @@ struct prelude {
     string_list loaded;           /* as they were asked for */
     string_list elaborated_files; /* their paths, and those of their own imports */
     bool is_loading;
+    bool has_sought_blas, has_blas; /* matrix_products.c */
 };
 
 struct elaborator {
@@ -68,8 +69,9 @@ struct elaborator {
     VECTOR(struct implementation) implementations; /* implementations.c */
     struct string_set constant_keys;               /* origins.c */
     index_list constants;                          /* origins.c; the buffer for each of those */
-    uint64_t def_searches;                         /* defs.c */
-    struct implicit_cache implicit;                /* overloads.c, implicit_signatures.c */
+    uint64_t widened_bytes;         /* widened_constants.c, which adds to those two */
+    uint64_t def_searches;          /* defs.c */
+    struct implicit_cache implicit; /* overloads.c, implicit_signatures.c */
 
     /* Where elaboration is. Each may be NULL. */
     struct call *call;                 /* whose kernel's own expressions are being evaluated */

@@ -1,5 +1,5 @@
 /* Finds a kernel for a contraction of two operands, and calls it on them where they lie. Letters of
- * the result that no kernel has room for are looped over. */
+ * the result that a graph's own kernel has no room for are looped over. */
 #include "compiler/front/call.h"
 #include "compiler/front/evaluate.h"
 #include "compiler/front/products.h"
@@ -70,6 +70,7 @@ struct search {
     struct elaborator *e;
     struct contraction *c;
     gkrt_type type;
+    bool wants_standard; /* it looks in std/blas.gk, and not among what the graph declares */
     struct factor factors[TENSORS];
     struct letters fixed; /* the result's letters whose lengths do not vary */
     size_t loops;         /* how many of those are looped over */
@@ -140,10 +141,35 @@ static bool takes_type(const struct implementation *implementation, int role, gk
                            : allows_type(signature->syntax, generic, type);
 }
 
-static bool has_type(const struct search *s)
+static bool is_standard(const struct implementation *implementation)
+{
+    return strcmp(implementation->signature->syntax->location.source->label, "std/blas.gk") == 0;
+}
+
+static bool is_private(const struct implementation *implementation)
+{
+    return implementation->signature->syntax->name.name->is_private;
+}
+
+bool imports_blas(const struct elaborator *e)
+{
+    EACH(implementation, e->implementations)
+        if (is_standard(implementation) && !is_private(implementation))
+            return true;
+    return false;
+}
+
+static bool is_candidate(const struct search *s, const struct implementation *implementation)
+{
+    return !implementation->signature->broken &&
+           (s->wants_standard ? is_standard(implementation) : !is_private(implementation));
+}
+
+static bool has_own_kernel(const struct search *s)
 {
     EACH(implementation, s->e->implementations)
-        if (!implementation->signature->broken && takes_type(implementation, RESULT, s->type))
+        if (is_candidate(s, implementation) && !is_standard(implementation) &&
+            takes_type(implementation, RESULT, s->type))
             return true;
     return false;
 }
@@ -184,7 +210,7 @@ static bool find_kernel(struct search *s)
         struct renaming renaming = {0};
         s->found = &s->e->implementations.items[i / 2];
         s->swaps = i % 2 == 0;
-        if (!s->found->signature->broken && fits(s, 0, &s->factors[s->swaps], &renaming) &&
+        if (is_candidate(s, s->found) && fits(s, 0, &s->factors[s->swaps], &renaming) &&
             fits(s, 1, &s->factors[!s->swaps], &renaming) &&
             fits(s, RESULT, &s->factors[RESULT], &renaming))
             return true;
@@ -238,6 +264,16 @@ static struct view view_for_call(const struct search *s, const struct factor *fa
     return view;
 }
 
+/* Gives the view the result's shape, if it has another and can take that. */
+static bool fit_to_result(const struct search *s, struct view *view)
+{
+    struct shape shape = view_shape(view), wanted = shape_of_letters(s->c, s->c->output);
+    if (!same_shape(&shape, &wanted) && !is_contiguous(s->e->ir, view))
+        return false;
+    reshape_view(s->e->ir, view, &wanted);
+    return true;
+}
+
 static bool can_write_straight_to(const struct search *given, struct target *target,
                                   const struct shape *shape)
 {
@@ -245,28 +281,32 @@ static bool can_write_straight_to(const struct search *given, struct target *tar
         return true;
     struct search s = *given;
     follow_tensor(&target->view);
-    struct array to = array_of_view(s.e->ir, &target->view, s.c->location);
+    struct view view = target->view;
+    struct shape own = view_shape(&view);
     for (int i = 0; i < 2; i++)
-        if (views_overlap(s.e->ir, &s.factors[i].view, &target->view))
+        if (views_overlap(s.e->ir, &s.factors[i].view, &view))
             return false;
-    if (to.type != s.type || !same_shape(&to.shape, shape))
+    if (view_type(s.e->ir, &view) != s.type || !same_shape(&own, shape) ||
+        !fit_to_result(&s, &view))
         return false;
+    struct array to = array_of_view(s.e->ir, &view, s.c->location);
     s.factors[RESULT] = factor_of(&s, s.c->output, &to);
     return find_kernel(&s) && s.found == given->found && s.swaps == given->swaps;
 }
 
 static bool choose_product_view(struct search *s, struct target *target, const struct shape *shape)
 {
-    struct view *view = &s->factors[RESULT].view;
+    struct factor *result = &s->factors[RESULT];
     if (!target || !can_write_straight_to(s, target, shape)) {
-        *view = new_temporary(s->e->ir, "(product)", &s->c->syntax->location, s->type, shape);
+        result->view =
+            new_temporary(s->e->ir, "(product)", &s->c->syntax->location, s->type, &result->shape);
         return true;
     }
     if (!prepare_target(s->e, target, s->type, shape, true))
         return false;
-    *view = target->view;
-    view->tensor->untouched = false;
-    return target->is_written = true;
+    result->view = target->view;
+    result->view.tensor->untouched = false;
+    return target->is_written = fit_to_result(s, &result->view);
 }
 
 static bool begins_like_result(const struct contraction *c, int i)
@@ -341,38 +381,64 @@ static bool call_with_joined_axes(struct search *s, const struct shape *shape, s
            (!result->term || reshape_array(s->e->ir, c->location, result, *shape));
 }
 
+static bool make_calls(struct search *s, struct target *target, const struct shape *shape,
+                       struct array *result)
+{
+    struct elaborator *e = s->e;
+    struct contraction *c = s->c;
+    for (int i = 0; i < 2; i++)
+        if (!s->factors[i].has_view &&
+            !(promote_array(e->ir, &c->operands[i], s->type) &&
+              store_anew(e->ir, &c->operands[i], s->type, &s->factors[i].view)))
+            return false;
+    if (!choose_product_view(s, target, shape))
+        return false;
+    for (int64_t call = 0; call < count_calls(s); call++) {
+        const struct view views[] = {view_for_call(s, &s->factors[s->swaps], call),
+                                     view_for_call(s, &s->factors[!s->swaps], call),
+                                     view_for_call(s, &s->factors[RESULT], call)};
+        if (!call_on_views(e, s->found, c->syntax, views))
+            return false;
+    }
+    *result = array_of_view(e->ir, &s->factors[RESULT].view, &c->syntax->location);
+    return true;
+}
+
+static struct search new_search(struct elaborator *e, struct contraction *c, bool wants_standard)
+{
+    struct search s = {e, c, common_array_type(c->operands, c->count),
+                       .wants_standard = wants_standard};
+    struct shape shape = shape_of_letters(c, c->output);
+    s.factors[RESULT] = dense_factor(c->output, &shape);
+    return s;
+}
+
+bool call_standard_product(struct elaborator *e, struct contraction *c, struct target *target,
+                           const struct shape *shape, struct array *result)
+{
+    struct search s = new_search(e, c, true);
+    return !search(&s) || make_calls(&s, target, shape, result);
+}
+
+/* If std/blas.gk would need a loop or a copy, `multiply_matrices` arranges its call better. */
+static bool takes_operands_as_they_are(const struct search *s)
+{
+    return s->loops == 0 && s->factors[0].has_view && s->factors[1].has_view;
+}
+
 bool call_implementation(struct elaborator *e, struct contraction *c, struct target *target,
                          struct array *result)
 {
-    struct search s = {e, c, .type = common_array_type(c->operands, c->count)};
-    struct shape shape = {0};
-    for (; c->output.at[shape.rank]; shape.rank++)
-        copy_axis(&shape, shape.rank, &c->space, axis_of(c, c->output.at[shape.rank]));
-    s.factors[RESULT] = dense_factor(c->output, &shape);
+    struct search s = new_search(e, c, false);
+    const struct shape shape = s.factors[RESULT].shape;
     result->term = NULL;
     /* The host would have to drive a loop whose index reached a library. */
-    if (c->count != 2 || element_count(&c->space) == 0 ||
-        shape_uses_loop_index(e->module, &c->space) || !c->operands[0].term || !c->operands[1].term)
+    if (shape_uses_loop_index(e->module, &c->space) || !c->operands[0].term || !c->operands[1].term)
         return true;
     bool is_found = search(&s);
-    if ((is_found ? s.loops > 0 : has_type(&s)) && can_join_axes(c, &shape))
+    if (is_found && is_standard(s.found))
+        return !takes_operands_as_they_are(&s) || make_calls(&s, target, &shape, result);
+    if ((is_found ? s.loops > 0 : has_own_kernel(&s)) && can_join_axes(c, &shape))
         return call_with_joined_axes(&s, &shape, result);
-    if (!is_found)
-        return true;
-    for (int i = 0; i < 2; i++)
-        if (!s.factors[i].has_view &&
-            !(promote_array(e->ir, &c->operands[i], s.type) &&
-              store_anew(e->ir, &c->operands[i], s.type, &s.factors[i].view)))
-            return false;
-    if (!choose_product_view(&s, target, &shape))
-        return false;
-    for (int64_t call = 0; call < count_calls(&s); call++) {
-        const struct view views[] = {view_for_call(&s, &s.factors[s.swaps], call),
-                                     view_for_call(&s, &s.factors[!s.swaps], call),
-                                     view_for_call(&s, &s.factors[RESULT], call)};
-        if (!call_on_views(e, s.found, c->syntax, views))
-            return false;
-    }
-    *result = array_of_view(e->ir, &s.factors[RESULT].view, &c->syntax->location);
-    return true;
+    return !is_found || make_calls(&s, target, &shape, result);
 }

@@ -104,10 +104,11 @@ bool declare_library(struct elaborator *e, const struct statement *s)
                NOTE(e, binding->library->location, "it is declared here");
     struct library *library = binding->library = twin ? twin : POOL_NEW(e->pool, struct library);
     /* The toolchain tells libraries apart by name, and no graph's has a dot. */
-    if (!s->name.name->is_private)
-        library->name = s->name.name->text;
-    else if (!twin)
-        library->name = pool_format(e->pool, "std.%s", s->name.name->text);
+    if (!twin || !s->name.name->is_private) {
+        library->is_in_prelude = s->name.name->is_private;
+        library->name =
+            pool_format(e->pool, "%s%s", library->is_in_prelude ? "std." : "", s->name.name->text);
+    }
     if (twin)
         return true;
     library->location = &s->name.location;

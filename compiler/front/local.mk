@@ -21,6 +21,8 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/front/calls.c \
 	compiler/front/clauses.c \
 	compiler/front/clauses.h \
+	compiler/front/contraction_order.c \
+	compiler/front/contractions.c \
 	compiler/front/control.c \
 	compiler/front/declarations.c \
 	compiler/front/def.h \
@@ -48,6 +50,7 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/front/libraries.c \
 	compiler/front/loaded_values.c \
 	compiler/front/loops.c \
+	compiler/front/matrix_products.c \
 	compiler/front/members.c \
 	compiler/front/numbers.c \
 	compiler/front/opaque_ops.c \
@@ -84,4 +87,5 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/front/values.h \
 	compiler/front/variables.h \
 	compiler/front/varying_axes.c \
-	compiler/front/views.c
+	compiler/front/views.c \
+	compiler/front/widened_constants.c

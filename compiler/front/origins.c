@@ -72,7 +72,7 @@ static bool find_in_file(struct elaborator *e, const struct statement *s, struct
         return false;
     origin->storage = is_call_of(call, "file") ? GKRT_STORAGE_EMBEDDED : GKRT_STORAGE_EXTERNAL;
     origin->file = request.path;
-    request.is_external = origin->storage == GKRT_STORAGE_EXTERNAL;
+    request.is_external = origin->is_external = origin->storage == GKRT_STORAGE_EXTERNAL;
     if (!request.is_external)
         request.path = path_beside(e->pool, call->location.source->path, request.path);
     else if (!locate_external(e, call, &request))

@@ -19,6 +19,7 @@ struct library {
     VECTOR(struct library_file) files[CODE_KINDS], packages;
     string_list includes, defines, flags[CODE_KINDS], link_flags[CODE_KINDS];
     bool is_generated;
+    bool is_in_prelude; /* the graph does not import it, so its calls count as expressions */
     const char *opens[CODE_KINDS]; /* what makes its functions' state for a stream, or NULL */
 };
 

@@ -21,6 +21,7 @@ struct origin {
     const struct stored_tensor *stored; /* unless it is supplied */
     const char *file;                   /* these two are for an external constant */
     uint64_t hash;
+    bool is_external; /* even in a report, whose `storage` says that it is supplied */
 };
 
 struct buffer {

@@ -52,6 +52,10 @@ struct catalogue {
  * unless the library has no other. */
 bool speaks_for_library(const struct catalogue *c, const struct library *library,
                         enum code_kind kind);
+/* Whether the library has what it needs for every target that the plan may have: its packages for
+ * the host, and that header of the toolkit for CUDA. */
+bool is_installed(const struct catalogue *c, const struct library *library,
+                  const char *cuda_header);
 /* The listing, with that kernel if `wanted` is not NULL. It is NULL until it has been read. */
 const struct listing *look_up_library(struct catalogue *c, const struct library *library,
                                       enum listing_kind kind, const struct wanted *wanted,

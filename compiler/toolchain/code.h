@@ -106,6 +106,7 @@ struct code_options {
 
 /* Whether the packages that only the host target needs are installed. */
 bool module_has_packages(const struct module *module, struct diagnostics *d);
+bool library_has_packages(const struct library *library, struct diagnostics *d);
 
 /* Binds each of the context's used kernels to a real function, and checks its declaration against
  * that. Afterwards `code->kernels` is complete but for the callers, and every image is listed. */

@@ -41,6 +41,7 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/toolchain/header_search.c \
 	compiler/toolchain/host.c \
 	compiler/toolchain/host_functions.c \
+	compiler/toolchain/installed.c \
 	compiler/toolchain/jobs.c \
 	compiler/toolchain/jobs.h \
 	compiler/toolchain/mangling.c \

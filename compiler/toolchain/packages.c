@@ -70,19 +70,26 @@ bool find_external_flags(struct builder *b, struct external_flags *flags)
     return ok;
 }
 
-bool module_has_packages(const struct module *module, struct diagnostics *d)
+bool library_has_packages(const struct library *library, struct diagnostics *d)
 {
     struct pool pool = {0};
     struct workspace w = {&pool, d, .folder = NULL};
     bool has = true;
+    EACH(package, library->packages)
+        has = has && open_workspace(&w) && ask(&w, package->path, "--exists");
+    close_workspace(&w);
+    pool_free(&pool);
+    return has;
+}
+
+bool module_has_packages(const struct module *module, struct diagnostics *d)
+{
     EACH(library, module->context->libraries) {
         bool is_used = false;
         EACH(kernel, module->context->used_kernels)
             is_used |= (*kernel)->library == *library && (*kernel)->runs_as[CUDA_CODE];
-        EACH(package, (*library)->packages)
-            has = has && (!is_used || (open_workspace(&w) && ask(&w, package->path, "--exists")));
+        if (is_used && !library_has_packages(*library, d))
+            return false;
     }
-    close_workspace(&w);
-    pool_free(&pool);
-    return has;
+    return true;
 }

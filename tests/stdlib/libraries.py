@@ -29,7 +29,11 @@ def products(sheet, type):
         (f"{s}[1] @ {b}", sv[1] @ bv, "matmul_each"),
         (f"{a} @ {t}", av @ tv, "matmul"),
         (f'einsum("bhqd,bhkd->bhqk", {s}, {s})', sv @ sv.swapaxes(2, 3), "matmul_batched"),
-        (f'einsum("bqhd,bkhd->bhqk", {s}, {s})', np.einsum("bqhd,bkhd->bhqk", sv, sv), "matmul"),
+        (
+            f'einsum("bqhd,bkhd->bhqk", {s}, {s})',
+            np.einsum("bqhd,bkhd->bhqk", sv, sv),
+            "matmul_batched",
+        ),
         (f'einsum("bki,bkj->bij", {t}, {t})', tv.swapaxes(1, 2) @ tv, "matmul_batched"),
         (f"{a}[0] @ {a}[1]", av[0] @ av[1], None),
         (f"{a}[:, :0] @ {b}[:0]", av[:, :0] @ bv[:0], None),

@@ -11,6 +11,12 @@ sys.path.append(str(Path(__file__).resolve().parents[1] / "expressions"))
 from values import EPSILONS, class_of, from_bytes, rounded, to_bytes
 
 
+def schedule(command, backend, *flags):
+    """The ops of g.gk."""
+    words = [*command, "schedule", "g.gk", "--json", f"--target={backend}", *flags]
+    return json.loads(subprocess.run(words, stdout=subprocess.PIPE, check=True).stdout)["ops"]
+
+
 class Sheet:
     def __init__(self, *imports):
         self.lines = [f'import "std/{name}.gk";' for name in imports]
@@ -42,8 +48,7 @@ class Sheet:
 
     def check(self, command, backend, *flags):
         Path("g.gk").write_text("\n".join(self.lines) + "\n")
-        schedule = [*command, "schedule", "g.gk", "--json", f"--target={backend}"]
-        ops = json.loads(subprocess.run(schedule, stdout=subprocess.PIPE, check=True).stdout)["ops"]
+        ops = schedule(command, backend)
         for line, callee in self.callees.items():
             names = [op["name"].split("<")[0] for op in ops if op["line"] == line]
             assert callee in names, f"{self.lines[line - 1]} makes {names}"

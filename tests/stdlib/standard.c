@@ -23,6 +23,12 @@ START_TEST(a_library_agrees_with_numpy)
 }
 END_TEST
 
+START_TEST(products_need_no_import)
+{
+    ASSERT_SUCCEEDS(SCRIPT("tests/stdlib/products.py", gkc_path(), backend()));
+}
+END_TEST
+
 START_TEST(cholesky_is_as_accurate_as_lapack)
 {
     ASSERT_SUCCEEDS(EXAMPLE("examples/cholesky/check.py", "--size=300", "--tile=34"));
@@ -211,6 +217,7 @@ Suite *make_suite(void)
             continue;
         TCase *tests = add_platform_case(suite, place);
         tcase_add_loop_test(tests, a_library_agrees_with_numpy, 0, COUNT_OF(libraries));
+        tcase_add_test(tests, products_need_no_import);
         if (has_runtime) {
             tcase_add_test(tests, cholesky_is_as_accurate_as_lapack);
             tcase_add_test(tests, conjugate_gradient_agrees_with_scipy);

@@ -3,6 +3,12 @@
 
 static int start_product(gkrt_call *call, struct product p)
 {
+    /* Matrices that lie end to end and share their other factor are one taller matrix. */
+    if (p.count > 1 && p.b_step == 0 && !p.transpose_a && (int64_t)p.count * p.m <= INT32_MAX &&
+        p.a_step == (int64_t)p.m * p.lda && p.c_step == (int64_t)p.m * p.ldc) {
+        p.m *= p.count;
+        p.count = 1;
+    }
     p.lda = leading(p.lda);
     p.ldb = leading(p.ldb);
     return p.count && p.m && p.n ? multiply(call, &p) : 0;
