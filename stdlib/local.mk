@@ -5,7 +5,9 @@ dist_std_DATA = \
 	stdlib/std/comm.gk \
 	stdlib/std/fft.gk \
 	stdlib/std/lapack.gk \
+	stdlib/std/linalg.gk \
 	stdlib/std/nn.gk \
+	stdlib/std/real_fft.gk \
 	stdlib/std/sparse.gk
 
 stdcodedir = $(stddir)/code
@@ -23,6 +25,11 @@ dist_stdcode_DATA = \
 	stdlib/std/code/lapack_cuda.c \
 	stdlib/std/code/lapack_host.c \
 	stdlib/std/code/lapack_nans.cu \
+	stdlib/std/code/linalg.c \
+	stdlib/std/code/linalg.h \
+	stdlib/std/code/linalg_cuda.c \
+	stdlib/std/code/linalg_host.c \
+	stdlib/std/code/linalg_pointers.cu \
 	stdlib/std/code/nn.cu \
 	stdlib/std/code/nn_host.c \
 	stdlib/std/code/numbers.h \

@@ -43,7 +43,8 @@ static enum contents contents_of(struct elaborator *e, const struct expression *
     if (*name && (names_array_function(name) || strcmp(name, "complex") == 0 ||
                   (is_cast(e, x, &type) && class_of(type) == COMPLEXES)))
         return TENSORS;
-    if (strcmp(name, "size") == 0 || strcmp(name, "stride") == 0 || x->kind == EXPR_TEMPLATE)
+    if (strcmp(name, "size") == 0 || strcmp(name, "stride") == 0 || strcmp(name, "ndim") == 0 ||
+        x->kind == EXPR_TEMPLATE)
         return CONSTANTS;
     enum contents all = CONSTANTS;
     const struct expression *parts[] = {x->first, x->second, x->third}, *item = x->items.first;

@@ -2,8 +2,9 @@
 #include "compiler/front/call.h"
 #include "compiler/front/evaluate.h"
 
-enum builtin { CDIV, MINIMUM, MAXIMUM, SIZE, STRIDE };
-static const char *const builtin_functions[] = {"cdiv", "min", "max", "size", "stride", NULL};
+enum builtin { CDIV, MINIMUM, MAXIMUM, SIZE, STRIDE, NDIM };
+static const char *const builtin_functions[] = {"cdiv",   "min",  "max", "size",
+                                                "stride", "ndim", NULL};
 
 static bool check_count(struct elaborator *e, const struct expression *call, size_t least,
                         size_t most, const char *wanted)
@@ -54,7 +55,8 @@ static bool evaluate_geometry(struct elaborator *e, const struct expression *cal
     struct view view;
     struct shape shape;
     gkrt_type type;
-    if (!tensor->next && tensor->kind == EXPR_NAME && names_a_type(e, tensor->word.name, &type)) {
+    if (is_word(call->word, "size") && !tensor->next && tensor->kind == EXPR_NAME &&
+        names_a_type(e, tensor->word.name, &type)) {
         *value = integer_value(gk_types[type].size);
         return true;
     }
@@ -70,7 +72,8 @@ static bool evaluate_geometry(struct elaborator *e, const struct expression *cal
         shape = view_shape(&view);
     else
         return false;
-    *value = value_of_count(e->ir, &shape, ~0U);
+    *value = is_word(call->word, "ndim") ? integer_value(shape.rank)
+                                         : value_of_count(e->ir, &shape, ~0U);
     if (!tensor->next)
         return true;
     if (!evaluate_integer(e, tensor->next, &axis) ||
@@ -130,6 +133,8 @@ bool evaluate_builtin(struct elaborator *e, const struct expression *call, struc
     case SIZE:
         return check_count(e, call, 1, 2, "a tensor, and perhaps an axis") &&
                evaluate_geometry(e, call, false, value);
+    case NDIM:
+        return check_count(e, call, 1, 1, "a tensor") && evaluate_geometry(e, call, false, value);
     case STRIDE:
         return check_count(e, call, 2, 2, "a tensor and an axis") &&
                evaluate_geometry(e, call, true, value);

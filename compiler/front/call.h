@@ -16,6 +16,7 @@ struct formal {
     bool dimension;                        /* some shape has it */
     bool given_by_shape;                   /* an `in` or an `inout` has it as a whole extent */
     bool narrowed;                         /* a `writes` clause names a part of it */
+    bool takes_vector;                     /* as a matrix of one column */
     uint16_t inplace; /* the parameter that it may overwrite, or GKP_NO_INDEX */
     const struct clause *align;
     const struct expression *pass; /* as in `texture(x, filter="linear")`, or NULL */

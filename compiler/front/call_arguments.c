@@ -50,6 +50,17 @@ static bool convert_generic_values(struct elaborator *e, struct call *call)
     return ok;
 }
 
+/* A vector with gaps has been cut out along a later axis, which then comes back. */
+static void make_column(struct ir_builder *ir, struct view *vector)
+{
+    struct shape shape = view_shape(vector);
+    fix_axis(&shape, shape.rank++, 1);
+    if (is_contiguous(ir, vector))
+        reshape_view(ir, vector, &shape);
+    else
+        vector->axes[vector->rank++] = (uint8_t)(vector->axes[0] + 1);
+}
+
 static bool take_argument(struct elaborator *e, struct call *call, uint32_t i,
                           const struct expression *x)
 {
@@ -80,7 +91,11 @@ static bool take_argument(struct elaborator *e, struct call *call, uint32_t i,
         actual->shape = shape;
         return ok;
     }
-    return evaluate_view(e, x, &view) && take_tensor(e, call, i, &view, actual->location) &&
+    if (!evaluate_view(e, x, &view))
+        return false;
+    if (formal->takes_vector && view.rank == 1)
+        make_column(e->ir, &view);
+    return take_tensor(e, call, i, &view, actual->location) &&
            (mode == MODE_IN || require_writable(e, &view, actual->location));
 }
 

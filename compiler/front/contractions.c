@@ -1,6 +1,8 @@
 /* Computes a contraction: by a kernel that implements it, in pairs, as a product of matrices, or by
  * generated loops. Those multiply the operands over a space that has an axis for each letter, and
  * sum the axes that the output lacks. */
+#include <ctype.h>
+
 #include "compiler/front/products.h"
 
 /* Neighbouring threads should read neighbours in the largest operand, so its last letter decides
@@ -43,9 +45,11 @@ bool measure_space(struct elaborator *e, struct contraction *c)
         for (uint32_t k = 0; k < operand->shape.rank; k++) {
             uint32_t axis = axis_of(c, c->inputs[i].at[k]);
             if (!may_meet(e, &operand->shape, k, &c->space, axis))
-                return ERROR(e, operand->location, "'%c' has length %s here, and %s before",
-                             c->inputs[i].at[k], axis_text(&operand->shape, k).text,
-                             axis_text(&c->space, axis).text);
+                return ERROR(e, operand->location, "%s has length %s here, and %s before",
+                             isdigit(c->inputs[i].at[k])
+                                 ? "an axis of '...'"
+                                 : short_text("'%c'", c->inputs[i].at[k]).text,
+                             axis_text(&operand->shape, k).text, axis_text(&c->space, axis).text);
             adopt_length(e->ir, operand, k, &c->space, axis);
             if (operand->shape.extents[k] != 1)
                 copy_axis(&c->space, axis, &operand->shape, k);

@@ -22,32 +22,77 @@ bool append_letter(struct elaborator *e, const struct contraction *c, struct let
            ERROR(e, c->location, "einsum takes at most %d letters", GKRT_MAX_RANK);
 }
 
-/* Without an arrow, the output has the letters that stand once, in alphabetical order. */
+/* The axes that '...' stands for get digits, which count down so that the last ones meet. */
+static bool append_digits(struct elaborator *e, const struct contraction *c,
+                          struct letters *letters, size_t count)
+{
+    while (count-- > 0)
+        if (!append_letter(e, c, letters, (char)('0' + count)))
+            return false;
+    return true;
+}
+
+static size_t count_digits(const struct contraction *c)
+{
+    size_t count = 0;
+    while (count_uses(c, (char)('0' + count)))
+        count++;
+    return count;
+}
+
+/* Reads `length` characters, which are the axes of an operand, or of the output if that is NULL. */
+static bool read_group(struct elaborator *e, struct contraction *c, const char *text, size_t length,
+                       const struct array *operand, struct letters *letters)
+{
+    size_t named = 0;
+    for (size_t i = 0; i < length; i++)
+        named += isalpha((unsigned char)text[i]) != 0;
+    bool takes_dots = c->syntax != NULL;
+    for (const char *at = text; at < text + length; at++) {
+        if (takes_dots && has_prefix(at, "...")) {
+            takes_dots = false;
+            at += 2;
+            if (!append_digits(e, c, letters,
+                               operand ? MAX(operand->shape.rank, named) - named : count_digits(c)))
+                return false;
+        } else if (isalpha((unsigned char)*at)) {
+            if (!operand && (strchr(letters->at, *at) || !count_uses(c, *at)))
+                return ERROR(e, c->location, "the output has '%c' twice, or no operand has it",
+                             *at);
+            if (!append_letter(e, c, letters, *at))
+                return false;
+        } else if (*at != ' ') {
+            return ERROR(e, c->location, "einsum takes letters, commas, one '->', and %s",
+                         c->syntax ? "one '...' for each tensor" : "here no '...'");
+        }
+    }
+    return operand || !count_digits(c) || strchr(letters->at, '0') ||
+           ERROR(e, c->location, "the output needs a '...' too, for the axes that have no letter");
+}
+
+/* Without an arrow, the output has '...', and then the letters that stand once, in alphabetical
+ * order. */
 bool read_letters(struct elaborator *e, struct contraction *c, const char *text)
 {
-    uint32_t group = 0;
-    bool has_arrow = false;
-    for (; *text; text++) {
-        if (isalpha((unsigned char)*text)) {
-            if (has_arrow && (strchr(c->output.at, *text) || !count_uses(c, *text)))
-                return ERROR(e, c->location, "the output has '%c' twice, or no operand has it",
-                             *text);
-            if (!append_letter(
-                    e, c, has_arrow ? &c->output : &c->inputs[MIN(group, MOST_FACTORS - 1)], *text))
-                return false;
-        } else if (!has_arrow && strncmp(text, "->", 2) == 0) {
-            has_arrow = *text++;
-        } else if (!has_arrow && *text == ',') {
-            group++;
-        } else if (*text != ' ')
-            return ERROR(e, c->location, "einsum takes letters, commas and one '->', and no '...'");
-    }
-    for (char letter = 'A'; !has_arrow && letter <= 'z'; letter++)
-        if (count_uses(c, letter) == 1 && !append_letter(e, c, &c->output, letter))
+    const char *arrow = strstr(text, "->"), *end = arrow ? arrow : text + strlen(text);
+    uint32_t groups = 1;
+    for (const char *at = text; at < end; at++)
+        groups += *at == ',';
+    if (groups != c->count)
+        return ERROR(e, c->location, "this names %u operand%s, and there %s %u", groups,
+                     plural(groups), c->count == 1 ? "is" : "are", c->count);
+    for (uint32_t i = 0; i < groups; i++) {
+        size_t length = MIN(strcspn(text, ","), (size_t)(end - text));
+        if (!read_group(e, c, text, length, &c->operands[i], &c->inputs[i]))
             return false;
-    return group + 1 == c->count ||
-           ERROR(e, c->location, "this names %u operand%s, and there %s %u", group + 1,
-                 plural(group + 1), c->count == 1 ? "is" : "are", c->count);
+        text += length + 1;
+    }
+    if (arrow)
+        return read_group(e, c, arrow + 2, strlen(arrow + 2), NULL, &c->output);
+    bool ok = append_digits(e, c, &c->output, count_digits(c));
+    for (char letter = 'A'; ok && letter <= 'z'; letter++)
+        ok = count_uses(c, letter) != 1 || append_letter(e, c, &c->output, letter);
+    return ok;
 }
 
 bool may_meet(struct elaborator *e, const struct shape *a, uint32_t i, const struct shape *b,

@@ -140,7 +140,7 @@ static bool load_callers_tensor(struct elaborator *e, const struct expression *x
 
 bool uses_loaded(struct elaborator *e, const struct expression *x)
 {
-    if (!x || is_call_of(x, "size") || is_call_of(x, "stride"))
+    if (!x || is_call_of(x, "size") || is_call_of(x, "stride") || is_call_of(x, "ndim"))
         return false;
     if (is_callers_tensor(e, x))
         return true;

@@ -9,6 +9,9 @@ static const struct {
 } files[] = {
     {"std/fft.gk", "fft ifft fft2 ifft2"},
     {"std/lapack.gk", "cholesky"},
+    {"std/linalg.gk",
+     "solve solve_triangular inv det slogdet lu lu_factor lu_solve qr eigh eigvalsh svd svdvals"},
+    {"std/real_fft.gk", "rfft irfft rfft2 irfft2"},
 };
 
 void open_prelude(struct elaborator *e)

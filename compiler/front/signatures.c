@@ -211,6 +211,21 @@ static bool read_align(struct elaborator *e, struct signature *signature,
     return true;
 }
 
+static bool read_column(struct elaborator *e, struct signature *signature,
+                        const struct clause *clause)
+{
+    const struct expression *x = clause->values.first;
+    if (clause->label.name || clause->values.count != 1 || x->kind != EXPR_NAME)
+        return ERROR(e, &clause->location, "write 'column PARAMETER;'");
+    uint32_t i =
+        find_tensor(e, signature, &x->word, 1 << MODE_IN | 1 << MODE_INOUT, "an in or inout");
+    if (i == NONE)
+        return false;
+    signature->formals[i].takes_vector = true;
+    return signature->formals[i].syntax->shape.extents.count == 2 ||
+           ERROR(e, &x->location, "only a matrix can be given a vector as its one column");
+}
+
 static bool read_status(struct elaborator *e, struct signature *signature,
                         const struct clause *clause)
 {
@@ -265,6 +280,7 @@ static const struct setting {
     {"align", BOTH, .read = read_align},
     {"inplace", BOTH, .read = read_inplace},
     {"writes", BOTH, .read = read_writes},
+    {"column", BOTH, .read = read_column},
     {"implements", BOTH, .read = read_implements},
     {"pass", BOTH, .read = read_pass},
     {"repack", BOTH, 0, 0, KEPT_IN(repack)},

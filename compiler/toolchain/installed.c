@@ -3,6 +3,7 @@
 
 #include "compiler/toolchain/builder.h"
 #include "compiler/toolchain/catalogue.h"
+#include "compiler/toolchain/nvrtc.h"
 
 /* NVIDIA's toolkit and Debian's have the first layout, and conda's one of the others. */
 static bool toolkit_has_header(struct pool *pool, const char *nvcc, const char *header)
@@ -22,7 +23,7 @@ bool is_installed(const struct catalogue *c, const struct library *library, cons
 {
     struct pool pool = {0};
     const char *nvcc = find_nvcc(&pool);
-    bool is = (!c->is_targeted[CUDA_CODE] || !c->has_nvcc ||
+    bool is = (!c->is_targeted[CUDA_CODE] || !(c->has_nvcc || find_nvrtc()) ||
                (nvcc && toolkit_has_header(&pool, nvcc, cuda_header))) &&
               (!c->is_targeted[HOST_CODE] || library_has_packages(library, SILENTLY));
     pool_free(&pool);

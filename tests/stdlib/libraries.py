@@ -68,6 +68,9 @@ def triangles(sheet, type):
             sheet.expect(type, wanted, f"$ = {sheet.given(type, start)[0]}; {update};")
             inverse = np.linalg.inv(part(tv).conj().T if adjoint else part(tv))
             sheet.expect(type, inverse @ av, f"$ = {a}; trsm($, {t}, {flags});")
+            sheet.expect(type, inverse @ av[:, 0], f"$ = {a}[:, 0]; trsm($, {t}, {flags});")
+            wanted = np.column_stack([av[:, 0], inverse @ av[:, 1]])
+            sheet.expect(type, wanted, f"$ = {a}[:, :2]; trsm($[:, 1], {t}, {flags});")
             solve = f"trsm($, {t}, {flags}, right=true)"
             sheet.expect(type, av[:4, 2:] @ inverse, f"$ = {a}[:4, 2:]; {solve};")
 
@@ -97,15 +100,116 @@ def lapack():
         wanted = av.copy()
         wanted[3:, 3:] = np.tril(av[3:, 3:], -1) + np.linalg.cholesky(av[3:, 3:]).conj().T
         sheet.expect(type, wanted, f"$ = {a}; check !potrf($[3:, 3:], lower=false);")
+    stack = np.stack([[av, 2 * av]] * 2)
+    a, av = sheet.given("c128", stack)
+    sheet.expect("c128", np.linalg.cholesky(av, upper=True), f"$ = cholesky({a}, upper=true);")
+    a, av = sheet.given("i32", np.array([[4, 1], [1, 3]]))
+    sheet.expect("f64", np.linalg.cholesky(av), f"$ = cholesky({a});")
     a, _ = sheet.given("f64", np.diag([1.0, 2, -3, 4]))
     sheet.expect("i32", np.array(3), f"t = {a}; $ = potrf(t);")
     return sheet
 
 
+def solvers(sheet, type, *batch):
+    real = {"c64": "f32", "c128": "f64"}.get(type, type)
+    n = 7
+    noise = sheet.random(type, *batch, n, n)[1]
+    a, av = sheet.given(type, noise / 4 + 2 * np.eye(n)[::-1])
+    (b, bv), (v, vv) = sheet.random(type, 3, n, 2), sheet.random(type, n)
+    factors, pivots = scipy.linalg.lu_factor(av)
+    sign, logarithm = np.linalg.slogdet(av)
+    for kind, wanted, statements in [
+        (type, np.linalg.solve(av, vv), f"$ = solve({a}, {v});"),
+        (type, np.linalg.solve(av, bv), f"$ = solve({a}, {b});"),
+        (type, np.linalg.inv(av), f"$ = inv({a});"),
+        (type, np.linalg.det(av), f"$ = det({a});"),
+        (type, sign * logarithm, f"(s, t) = slogdet({a}); $ = s * t;"),
+        (type, factors, f"($, p) = lu_factor({a});"),
+        ("i32", pivots, f"(f, $) = lu_factor({a});"),
+        (type, np.linalg.solve(av.mT.conj(), vv), f"$ = lu_solve(f, p, {v}, trans=2);"),
+        (real, np.linalg.eigvalsh(av, "U"), f'$ = eigvalsh({a}, UPLO="U");'),
+        (
+            type,
+            np.tril(av, -1),
+            f"(w, z) = eigh({a}); $ = below(times_adjoint(z * w[..., None, :], z));",
+        ),
+    ]:
+        sheet.expect(kind, np.asarray(wanted), statements, units=256)
+
+
+def decompositions(sheet, type, *shape):
+    """Singular vectors are not unique, so these multiply them again."""
+    real = {"c64": "f32", "c128": "f64"}.get(type, type)
+    a, av = sheet.random(type, *shape)
+    (p, _, u), (q, r) = scipy.linalg.lu(av), np.linalg.qr(av, "complete")
+    k = min(shape[-2:])
+    eye = np.broadcast_to(np.eye(shape[-2]) + np.eye(shape[-1])[-1, -1], q.shape)
+    for kind, wanted, statements in [
+        (real, p, f"($, l, u) = lu({a});"),
+        (type, av, f"(p, l, u) = lu({a}); $ = p @ l @ u;"),
+        (type, u, "$ = u;"),
+        (type, q[..., :k], f"($, r) = qr({a});"),
+        (type, r[..., :k, :], f'$ = qr({a}, mode="r");'),
+        (type, av, f'(q, r) = qr({a}, mode="complete"); $ = q @ r;'),
+        (real, np.linalg.svdvals(av), f"$ = svd({a}, compute_uv=false);"),
+        (type, av, f"(u, s, h) = svd({a}, full_matrices=false); $ = u * s[..., None, :] @ h;"),
+        (
+            type,
+            eye,
+            f"(u, s, h) = svd({a}); $ = times_adjoint(u, u) + times_adjoint(h, h)[..., -1:, -1:];",
+        ),
+    ]:
+        sheet.expect(kind, wanted, statements, units=256)
+
+
+def linalg():
+    sheet = Sheet()
+    sheet.lines += [
+        'def times_adjoint(out y, in a, in b) { y = einsum("...ik,...jk", a, conj(b)); }',
+        "def below(out y, in a) { y = where(arange(7)[:, None] > arange(7), a, 0); }",
+        "scalar i32 n in 0..9 = 5;",
+    ]
+    solvers(sheet, "f32", 3)
+    solvers(sheet, "c128")
+    decompositions(sheet, "c64", 2, 4, 6)
+    decompositions(sheet, "f64", 6, 4)
+    (a, av), (b, bv) = (
+        sheet.given("c128", sheet.random("c128", 8, 8)[1] + 8 * np.eye(8)),
+        sheet.random("i32", 8, 3),
+    )
+    for trans, lower, unit in [(0, False, False), (1, True, True), (2, False, False)]:
+        wanted = scipy.linalg.solve_triangular(av, bv, trans, lower, unit)
+        flags = f"trans={trans}, lower={lower:d}, unit_diagonal={unit:d}"
+        sheet.expect("c128", wanted, f"$ = solve_triangular({a}, {b}, {flags});", units=256)
+    wanted = np.linalg.solve(av, np.linalg.solve(av, bv[:, 0]))
+    sheet.expect(
+        "c128", wanted, f"$ = c128({b}[:, 0]); repeat 2 {{ $ = solve({a}, $); }}", units=256
+    )
+    wanted = np.pad(np.linalg.solve(av[:5, :5], bv[:5, 0]) * np.linalg.svdvals(av[:5]), (0, 3))
+    statement = f"$ = 0; $[:n] = solve({a}[:n, :n], {b}[:n, 0]) * svdvals({a}[:n]);"
+    sheet.expect("c128", wanted, statement, units=256)
+    sheet.expect("c128", np.array(1), f"$ = det({a}[:0, :0]) + sum(inv({a}[:0, :0]));")
+    return sheet
+
+
+def real_transforms(sheet, type, real):
+    (x, xv), (z, zv) = sheet.random(real, 3, 16, 35), sheet.random(type, 3, 9, 18)
+    for flags in [{}, {"axis": 1}, {"axis": 0, "n": 8}, {"n": 1}, {"n": 13}]:
+        named = "".join(f", {name}={value}" for name, value in flags.items())
+        sheet.expect(type, np.fft.rfft(xv, **flags), f"$ = rfft({x}{named});")
+        sheet.expect(real, np.fft.irfft(zv, **flags), f"$ = irfft({z}{named});")
+    sheet.expect(real, xv[..., 1:], f"$ = irfft2(rfft2({x}[:, :, 1:]));")
+    wanted = np.pad(xv[0, :, :20], [(0, 0), (0, 15)])
+    sheet.expect(real, wanted, f"$ = 0; $[:, :n] = irfft(rfft({x}[0, :, :n]), n=n);")
+    r, rv = sheet.random(real, 2, 5003)
+    sheet.expect(type, np.fft.rfft(rv), f"$ = rfft({r});")
+
+
 def fft():
     sheet = Sheet("fft")
-    sheet.lines.append("scalar bool back = true;")
+    sheet.lines.append("scalar bool back = true; scalar i32 n in 1..36 = 20;")
     for type, real in (("c64", "f32"), ("c128", "f64")):
+        real_transforms(sheet, type, real)
         x, xv = sheet.random(type, 3, 16, 35)
         for axis in range(3):
             sheet.expect(type, np.fft.fft(xv, axis=axis), f"$ = fft({x}, axis={axis});")

@@ -1,7 +1,6 @@
 """Which products go to a library, and that they agree with NumPy. Usage: products.py GKC BACKEND"""
 
 import os
-import subprocess
 import sys
 from pathlib import Path
 
@@ -24,7 +23,9 @@ def calls(text, *flags):
 
 def einsum(sheet, letters, lengths, types, callee=None):
     shapes = [[lengths[c] for c in part] for part in letters.split("->")[0].split(",")]
-    names, values = zip(*(sheet.random(t, *s) for t, s in zip(types, shapes)), strict=True)
+    names, values = zip(
+        *(sheet.random(t, *s) for t, s in zip(types, shapes, strict=True)), strict=True
+    )
     wanted = np.einsum(letters, *values, optimize=True)
     statement = f'$ = einsum("{letters}", {", ".join(names)});'
     sheet.expect(types[-1], np.asarray(wanted), statement, callee, units=64)
@@ -50,6 +51,8 @@ def without_an_import():
     (x, xv), (w, wv) = sheet.random("f32", 2, 48, 48), sheet.random("f32", 48, 48)
     sheet.expect("f32", np.tanh(xv @ wv / 9) @ wv, f"$ = tanh({x} @ {w} / 9) @ {w};", "matmul")
     sheet.expect("f32", -xv @ wv, f"$ = {x}; $ = matmul($) @ {w};", "matmul")
+    sheet.expect("f32", xv @ wv, f'$ = einsum("...ij,...jk", {x}, {w});', "matmul")
+    sheet.expect("f32", xv.sum(0).T, f'$ = einsum("i...j->j...", {x});')
     wanted = np.zeros((2, 48, 48))
     wanted[:, :45] = xv[:, :45, :45] @ wv[:45]
     sheet.expect("f32", wanted, f"$ = 0; $[:, :n] = {x}[:, :n, :n] @ {w}[:n];", "matmul")

@@ -15,7 +15,7 @@ static const char *backend(void)
 #define EXAMPLE(path, ...) \
     SCRIPT(path, "--build", build_path("."), "--backend", backend(), __VA_ARGS__)
 
-static const char *const libraries[] = {"blas", "lapack", "fft", "sparse", "nn"};
+static const char *const libraries[] = {"blas", "lapack", "linalg", "fft", "sparse", "nn"};
 
 START_TEST(a_library_agrees_with_numpy)
 {
@@ -86,7 +86,7 @@ START_TEST(every_library_builds_for_cuda)
                      "input i32 at[9]; inout f32 a[8, 8]; output c64 z[8, 8];"
                      "a = cholesky(attention(a @ a, a, a, 2));"
                      "a[0] = dense(spmv(at, at[:8], a[1], spmv_even(at, at[:8], a[2], a[3])), a);"
-                     "z = fft(a);");
+                     "z = fft(solve(a, irfft(rfft(a))));");
     ASSERT_SUCCEEDS(GKC("g.gk", "--target=cuda", "--arch=sm_90"));
 }
 END_TEST
@@ -235,7 +235,7 @@ Suite *make_suite(void)
             tcase_add_test(tests, every_library_builds_for_cuda);
         tcase_add_test(tests, the_applications_fftw_is_left_alone);
         if (has_package("openblas64"))
-            tcase_add_loop_test(tests, openblas_may_have_integers_of_64_bits, 0, 2);
+            tcase_add_loop_test(tests, openblas_may_have_integers_of_64_bits, 0, 3);
         else
             skip_visibly(SKIP_TOOL, "OpenBLAS with 64-bit integers",
                          "pkg-config finds no openblas64");

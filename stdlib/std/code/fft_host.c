@@ -1,5 +1,5 @@
-/* FFTW's plans are estimated, not measured, and always work in place, so that they give the same
- * bits wherever the result goes. */
+/* FFTW's plans are estimated, not measured, and those of complex data always work in place, so that
+ * they give the same bits wherever the result goes. */
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif
@@ -19,23 +19,32 @@ struct fftw {
     void (*execute)(void *plan, void *in, void *out);
     void (*destroy)(void *plan);
     void (*clean_up)(void);
+    /* These are for real data, forwards and backwards. */
+    void *(*plan_real[2])(int, const fftw_iodim64 *, int, const fftw_iodim64 *, void *, void *,
+                          unsigned);
+    void (*execute_real[2])(void *plan, void *in, void *out);
     struct library_copy copy;
     size_t users;
 };
 
-#define PRECISION(prefix)                                                      \
-    {                                                                          \
-#prefix, (void *)prefix##plan_guru64_dft, (void *)prefix##execute_dft, \
-            (void *)prefix##destroy_plan, prefix##cleanup, {0 }, 0             \
+#define PRECISION(prefix)                                                                 \
+    {                                                                                     \
+#prefix, (void *)prefix##plan_guru64_dft, (void *)prefix##execute_dft,            \
+            (void *)prefix##destroy_plan, prefix##cleanup,                                \
+            {(void *)prefix##plan_guru64_dft_r2c, (void *)prefix##plan_guru64_dft_c2r },  \
+             {(void *)prefix##execute_dft_r2c, (void *)prefix##execute_dft_c2r }, {0 }, 0 \
     }
 static struct fftw singles = PRECISION(fftwf_), doubles = PRECISION(fftw_);
 static pthread_mutex_t planner_lock = PTHREAD_MUTEX_INITIALIZER;
 
 static int start_using(gkrt_call *call, struct fftw *fftw)
 {
-    static const char *const names[] = {"plan_guru64_dft", "execute_dft", "destroy_plan",
-                                        "cleanup"};
-    void *functions[] = {&fftw->plan, &fftw->execute, &fftw->destroy, &fftw->clean_up};
+    static const char *const names[] = {
+        "plan_guru64_dft",     "execute_dft",         "destroy_plan",    "cleanup",
+        "plan_guru64_dft_r2c", "plan_guru64_dft_c2r", "execute_dft_r2c", "execute_dft_c2r"};
+    void *functions[] = {
+        &fftw->plan,         &fftw->execute,      &fftw->destroy,         &fftw->clean_up,
+        &fftw->plan_real[0], &fftw->plan_real[1], &fftw->execute_real[0], &fftw->execute_real[1]};
     for (size_t i = 0; fftw->users == 0 && i < sizeof names / sizeof *names; i++) {
         char name[32];
         snprintf(name, sizeof name, "%s%s", fftw->prefix, names[i]);
@@ -70,13 +79,24 @@ static void destroy_plans(void *made)
     free(plans);
 }
 
-static int plan_dft(gkrt_call *call, struct transform t)
+static void *make_plan(const struct fftw *fftw, struct transform t, bool inverse)
 {
-    /* FFTW_ESTIMATE looks only at the array's alignment, and never reads it. */
-    static _Alignas(64) char data[64];
+    /* FFTW_ESTIMATE looks only at an array's address, and never reads it. */
+    static _Alignas(64) char data[64], other[64];
     const fftw_iodim64 along = {t.n, t.step, t.step};
+    if (t.is_real) {
+        int64_t half = t.n / 2 + 1;
+        const fftw_iodim64 rows = {t.total / t.n, inverse ? half : t.n, inverse ? t.n : half};
+        return fftw->plan_real[inverse](1, &along, 1, &rows, data, other, FFTW_ESTIMATE);
+    }
     const fftw_iodim64 across[] = {{t.total / t.n / t.step, t.n * t.step, t.n * t.step},
                                    {t.step, 1, 1}};
+    return fftw->plan(1, &along, 2, across, data, data, inverse ? FFTW_BACKWARD : FFTW_FORWARD,
+                      FFTW_ESTIMATE);
+}
+
+static int plan_dft(gkrt_call *call, struct transform t)
+{
     struct plans *plans = calloc(1, sizeof *plans);
     if (!plans)
         return gkrt_fail(call, "out of memory");
@@ -84,9 +104,7 @@ static int plan_dft(gkrt_call *call, struct transform t)
     pthread_mutex_lock(&planner_lock);
     int status = start_using(call, plans->fftw);
     for (int inverse = 0; !status && inverse < 2; inverse++)
-        plans->by_direction[inverse] =
-            plans->fftw->plan(1, &along, 2, across, data, data,
-                              inverse ? FFTW_BACKWARD : FFTW_FORWARD, FFTW_ESTIMATE);
+        plans->by_direction[inverse] = make_plan(plans->fftw, t, inverse);
     pthread_mutex_unlock(&planner_lock);
     if (status) {
         free(plans);
@@ -102,6 +120,10 @@ static int plan_dft(gkrt_call *call, struct transform t)
 static int run_dft(gkrt_call *call, struct transform t, void *y, void *x)
 {
     const struct plans *plans = call->state;
+    if (t.is_real) {
+        plans->fftw->execute_real[t.inverse](plans->by_direction[t.inverse], x, y);
+        return 0;
+    }
     if (y != x)
         memcpy(y, x, (size_t)(t.total * size_of(t.type)));
     plans->fftw->execute(plans->by_direction[t.inverse], y, y);
