@@ -26,6 +26,7 @@ static bool is_mathematical(struct elaborator *e, const struct expression *x, co
 
 static enum contents contents_of(struct elaborator *e, const struct expression *x)
 {
+    static const char *const questions[] = {"size", "stride", "ndim", "dtype", NULL};
     if (x->kind == EXPR_NAME) {
         const struct symbol *symbol = find_symbol(e, x->word.name);
         if (tensor_of(symbol))
@@ -43,8 +44,7 @@ static enum contents contents_of(struct elaborator *e, const struct expression *
     if (*name && (names_array_function(name) || strcmp(name, "complex") == 0 ||
                   (is_cast(e, x, &type) && class_of(type) == COMPLEXES)))
         return TENSORS;
-    if (strcmp(name, "size") == 0 || strcmp(name, "stride") == 0 || strcmp(name, "ndim") == 0 ||
-        x->kind == EXPR_TEMPLATE)
+    if (word_index(questions, name) >= 0 || x->kind == EXPR_TEMPLATE)
         return CONSTANTS;
     enum contents all = CONSTANTS;
     const struct expression *parts[] = {x->first, x->second, x->third}, *item = x->items.first;

@@ -2,9 +2,9 @@
 #include "compiler/front/call.h"
 #include "compiler/front/evaluate.h"
 
-enum builtin { CDIV, MINIMUM, MAXIMUM, SIZE, STRIDE, NDIM };
-static const char *const builtin_functions[] = {"cdiv",   "min",  "max", "size",
-                                                "stride", "ndim", NULL};
+enum builtin { CDIV, MINIMUM, MAXIMUM, SIZE, STRIDE, NDIM, DTYPE };
+static const char *const builtin_functions[] = {"cdiv",   "min",  "max",   "size",
+                                                "stride", "ndim", "dtype", NULL};
 
 static bool check_count(struct elaborator *e, const struct expression *call, size_t least,
                         size_t most, const char *wanted)
@@ -55,8 +55,7 @@ static bool evaluate_geometry(struct elaborator *e, const struct expression *cal
     struct view view;
     struct shape shape;
     gkrt_type type;
-    if (is_word(call->word, "size") && !tensor->next && tensor->kind == EXPR_NAME &&
-        names_a_type(e, tensor->word.name, &type)) {
+    if (!tensor->next && tensor->kind == EXPR_NAME && names_a_type(e, tensor->word.name, &type)) {
         *value = integer_value(gk_types[type].size);
         return true;
     }
@@ -72,8 +71,7 @@ static bool evaluate_geometry(struct elaborator *e, const struct expression *cal
         shape = view_shape(&view);
     else
         return false;
-    *value = is_word(call->word, "ndim") ? integer_value(shape.rank)
-                                         : value_of_count(e->ir, &shape, ~0U);
+    *value = value_of_count(e->ir, &shape, ~0U);
     if (!tensor->next)
         return true;
     if (!evaluate_integer(e, tensor->next, &axis) ||
@@ -85,6 +83,16 @@ static bool evaluate_geometry(struct elaborator *e, const struct expression *cal
                     : value_of_count(e->ir, &shape, 1U << axis);
     if (stride && actual)
         actual->strides_taken |= 1U << axis;
+    return true;
+}
+
+static bool evaluate_form(struct elaborator *e, const struct expression *call, struct value *value)
+{
+    struct view view;
+    if (!check_count(e, call, 1, 1, "a tensor") || !evaluate_view(e, call->items.first, &view))
+        return false;
+    *value = is_word(call->word, "ndim") ? integer_value(view.rank)
+                                         : string_value(gk_types[view_type(e->ir, &view)].name);
     return true;
 }
 
@@ -133,11 +141,14 @@ bool evaluate_builtin(struct elaborator *e, const struct expression *call, struc
     case SIZE:
         return check_count(e, call, 1, 2, "a tensor, and perhaps an axis") &&
                evaluate_geometry(e, call, false, value);
-    case NDIM:
-        return check_count(e, call, 1, 1, "a tensor") && evaluate_geometry(e, call, false, value);
     case STRIDE:
         return check_count(e, call, 2, 2, "a tensor and an axis") &&
                evaluate_geometry(e, call, true, value);
+    case NDIM:
+    case DTYPE:
+        if (!is_cast(e, call, &(gkrt_type){0}))
+            return evaluate_form(e, call, value);
+        break;
     default:
         break;
     }

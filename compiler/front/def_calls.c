@@ -1,6 +1,7 @@
 /* A call of a def: its arguments are matched as a kernel's are, and become the first names of a
  * scope in which the body is elaborated. Tensors are passed as views. */
 #include "compiler/front/def.h"
+#include "compiler/front/prelude.h"
 #include "compiler/front/statements.h"
 
 bool require_no_in_parameter(struct elaborator *e, const struct view *view,
@@ -180,6 +181,10 @@ static bool elaborate_body(struct elaborator *e, struct call *call)
     if (!check_depth(e, &expansion))
         return false;
     e->progress.work += 16; /* a call takes about as long as 16 terms */
+    /* Like a built-in function's, its ops and its failures belong to the line that calls it. */
+    const struct location *attributed_to = e->ir->attributed_to;
+    if (belongs_to_prelude(e, signature))
+        attribute_ops_to(e->ir, &call->syntax->location);
     enter_call_chain(
         e->ir, (struct call_chain){signature->kernel->name, .location = &call->syntax->location});
     e->expansion = &expansion;
@@ -200,6 +205,7 @@ static bool elaborate_body(struct elaborator *e, struct call *call)
     e->ir->inlined_calls--;
     e->expansion = caller;
     leave_call_chain(e->ir);
+    e->ir->attributed_to = attributed_to;
     return ok;
 }
 

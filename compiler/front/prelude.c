@@ -1,6 +1,7 @@
 /* Reads the files of the prelude when they are needed, as if they stood at the top level. */
 #include "compiler/front/prelude.h"
 
+#include "compiler/front/call.h"
 #include "compiler/front/evaluate.h"
 #include "compiler/front/statements.h"
 
@@ -33,6 +34,13 @@ bool is_in_prelude(struct elaborator *e, const struct name *name)
         return false;
     const struct symbol *symbol = find_symbol(e, name);
     return !is_number_symbol(symbol) || symbol->value.kind != VALUE_STRING;
+}
+
+bool belongs_to_prelude(struct elaborator *e, const struct signature *signature)
+{
+    const struct word *word = &signature->syntax->name;
+    const char *file = binding_of(e, word->name)->prelude_file;
+    return word->name->is_private || (file && strcmp(file, word->location.source->label) == 0);
 }
 
 /* The new symbols stay out of the list of the open scopes, so that closing those keeps them. */

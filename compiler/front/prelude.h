@@ -23,6 +23,8 @@ void open_prelude(struct elaborator *e);
 bool is_in_prelude(struct elaborator *e, const struct name *name);
 /* The kernel or def for such a name, or NULL after an error. */
 const struct signature *find_in_prelude(struct elaborator *e, const struct word *word);
+/* Whether it is private, or is one of the table's in a file that the graph imports. */
+bool belongs_to_prelude(struct elaborator *e, const struct signature *signature);
 /* Reads a file, such as "std/blas.gk", unless it has been read. */
 bool load_prelude_file(struct elaborator *e, const char *file, const struct location *use);
 

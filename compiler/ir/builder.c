@@ -33,6 +33,8 @@ void leave_call_chain(struct ir_builder *ir)
 /* Later passes report errors too, and need the calls and loop passes that led to a location. */
 static const struct location *with_calls(struct ir_builder *ir, const struct location *location)
 {
+    if (ir->attributed_to)
+        return ir->attributed_to;
     if (!ir->diagnostics->calls)
         return location;
     struct location *copy = POOL_INIT(ir->pool, struct location, *location);
@@ -41,6 +43,11 @@ static const struct location *with_calls(struct ir_builder *ir, const struct loc
     ir->unused_links = 0;
     ir->bytes_for_notes += ir->inlined_calls ? 0 : sizeof *copy;
     return copy;
+}
+
+void attribute_ops_to(struct ir_builder *ir, const struct location *location)
+{
+    ir->attributed_to = with_calls(ir, location);
 }
 
 struct op *begin_op(struct ir_builder *ir, enum op_kind kind, const char *name,

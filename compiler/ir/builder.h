@@ -61,7 +61,8 @@ struct ir_builder {
     uint32_t block;
     bool is_placed;
     uint8_t place;
-    uint64_t statement;     /* array ops with the same number come from one statement */
+    uint64_t statement; /* array ops with the same number come from one statement */
+    const struct location *attributed_to; /* if not NULL, it replaces the locations of ops */
     unsigned inlined_calls; /* while this is not 0, accesses record the call chain too */
 
     /* A front end that follows what is built sets these. Each may be NULL. */
@@ -199,6 +200,8 @@ unsigned block_depth(const struct ir_builder *ir);
 /* Ops and messages between these two are said to come from that call or loop pass. */
 void enter_call_chain(struct ir_builder *ir, struct call_chain link);
 void leave_call_chain(struct ir_builder *ir);
+/* Sets `attributed_to`, unless it is set already. The caller puts the old value back. */
+void attribute_ops_to(struct ir_builder *ir, const struct location *location);
 
 /* It has no mode, argument or location yet. */
 struct access access_of_view(struct ir_builder *ir, const struct view *view);
