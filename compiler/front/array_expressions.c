@@ -37,7 +37,7 @@ static enum contents contents_of(struct elaborator *e, const struct expression *
     }
     if (x->kind == EXPR_INDEX || is_kernel_call(e, x) || is_product(e, x))
         return TENSORS;
-    if (e->call || (x->kind == EXPR_BINARY && is_null_test(e, x)))
+    if (e->call || (x->kind == EXPR_BINARY && is_null_test(e, x)) || is_call_of(x, "known_equal"))
         return CONSTANTS;
     const char *name = x->kind == EXPR_CALL ? x->word.name->text : "";
     gkrt_type type;

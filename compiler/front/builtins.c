@@ -126,6 +126,17 @@ static bool evaluate_size_of(struct elaborator *e, const struct expression *x, s
     return ok;
 }
 
+static bool evaluate_known_equal(struct elaborator *e, const struct expression *call,
+                                 struct value *value)
+{
+    struct value a, b;
+    if (!evaluate_whole(e, call->items.first, &a) || !evaluate_whole(e, call->items.last, &b))
+        return false;
+    uint32_t x = expression_of(e->ir, &a), y = expression_of(e->ir, &b);
+    *value = truth_value(x == y || (is_at_most(e->ir, x, 0, y) && is_at_most(e->ir, y, 0, x)));
+    return true;
+}
+
 bool evaluate_builtin(struct elaborator *e, const struct expression *call, struct value *value)
 {
     const char *name = call->word.name->text;
@@ -156,6 +167,8 @@ bool evaluate_builtin(struct elaborator *e, const struct expression *call, struc
     if (strcmp(name, "sizeof") == 0)
         return check_count(e, call, 1, 1, "a type") &&
                evaluate_size_of(e, call->items.first, value);
+    if (strcmp(name, "known_equal") == 0 && !is_cast(e, call, &type))
+        return check_count(e, call, 2, 2, "two integers") && evaluate_known_equal(e, call, value);
     if (strcmp(name, "pow") == 0 && call->items.count == 2)
         return evaluate_fold(e, call, OP_POWER, value);
     if (names_elementwise(name))

@@ -78,6 +78,20 @@ bool elaborate_if(struct elaborator *e, const struct statement *s)
     return true;
 }
 
+/* One of the prelude's refuses its caller's arguments, and what follows it relies on that. */
+static bool report_failing_check(struct elaborator *e, const struct statement *s,
+                                 const char *message)
+{
+    if (!e->ir->attributed_to)
+        return ERROR(e, &s->value->location, "this check always fails: %s", message);
+    struct call_chain *calls = e->diagnostics->calls;
+    e->diagnostics->calls = NULL;
+    report_error(e->diagnostics, e->ir->attributed_to, "%s", message);
+    e->diagnostics->calls = calls;
+    e->progress.stopped = true;
+    return false;
+}
+
 bool elaborate_check(struct elaborator *e, const struct statement *s)
 {
     struct condition c;
@@ -92,8 +106,8 @@ bool elaborate_check(struct elaborator *e, const struct statement *s)
     if (is_known && count.number.integer)
         return true;
     /* A check in a loop or a branch may never be reached, so it is left to the run. */
-    if (is_known && current_block(e->ir)->parent == NONE)
-        return ERROR(e, &s->value->location, "this check always fails: %s", message);
+    if (is_known && (current_block(e->ir)->parent == NONE || e->ir->attributed_to))
+        return report_failing_check(e, s, message);
     c.count = expression_of(e->ir, &count);
     return emit_check(e->ir, c, &s->location, message);
 }

@@ -201,6 +201,8 @@ def real_transforms(sheet, type, real):
     sheet.expect(real, xv[..., 1:], f"$ = irfft2(rfft2({x}[:, :, 1:]));")
     wanted = np.pad(xv[0, :, :20], [(0, 0), (0, 15)])
     sheet.expect(real, wanted, f"$ = 0; $[:, :n] = irfft(rfft({x}[0, :, :n]), n=n);")
+    wanted = np.fft.irfft(np.fft.rfft(xv[0], n=20), n=8)
+    sheet.expect(real, wanted, f"$ = irfft(rfft({x}[0], n=n), n=8);")
     r, rv = sheet.random(real, 2, 5003)
     sheet.expect(type, np.fft.rfft(rv), f"$ = rfft({r});")
 

@@ -63,6 +63,33 @@ def bad_indices_stop_a_product(call):
     assert outcome.stdout == "y: f32[3] = 0 402 40\n", outcome
 
 
+def bad_matrices_stop_a_solver():
+    calls = {
+        "solve(a, a[0])": "the matrix is singular",
+        "solve_triangular(a, a[0])": "the matrix is singular",
+        "inv(broadcast_to(a, [3, 2, 2]))[0, 0]": "the matrix is singular",
+        "lu_solve(a, i32(a[0]), a[0])": "a pivot is out of range",
+        "svdvals(a / 0)": "the matrix holds a NaN or an infinity",
+    }
+    entries = "".join(f"entry e{i} {{ y = {call}; }}" for i, call in enumerate(calls))
+    compile_graph("input f64 a[2, 2]; output f64 y[2];" + entries)
+    for i, message in enumerate(calls.values()):
+        assert_fails(
+            run(f"--entry=e{i}", a=np.float64([[1, 2], [0, 0]])), f"g.gk:2: error: {message}"
+        )
+    for call, message in {
+        "solve(a, a[:, 0])": "the matrix is not square",
+        "det(a[0])": "a matrix has at least two axes",
+        "solve(a[:, :2], a[0])": "as many rows as the matrix",
+        "rfft(complex(a, 0))": "rfft takes real data",
+    }.items():
+        Path("g.gk").write_text(f"input f64 a[2, 3];\ny = {call};")
+        outcome = subprocess.run([GKC, "schedule", "g.gk"], capture_output=True, text=True)
+        assert_fails(outcome, message)
+        assert outcome.stderr.startswith("g.gk:2:5: error"), outcome
+
+
+bad_matrices_stop_a_solver()
 for type, dtype in [("f32", np.float32), ("f64", np.float64), ("c64", np.complex64)]:
     nans_stop_a_factorisation(type, dtype)
 for call in ["spmv({}, x[:, 0])", "spmv_even({}, x[:, 0])", "spmm({}, x)[:, 0]"]:

@@ -106,6 +106,19 @@ START_TEST(a_plan_needs_only_what_it_calls)
 }
 END_TEST
 
+START_TEST(the_prelude_and_the_graph_keep_their_own_names)
+{
+    put_text("g.gk", "param LAPACK_WORKSPACE = \"mine\"; library lapack { host \"none.c\"; }"
+                     "def where(out y, in x) { y = x; } def solve(out y, in x) { y = -x; }"
+                     "const f64 a[2, 2] = [4, 2, 2, 2]; output f64 y[2, 2]; output c128 z[2];"
+                     "repeat 2 { y = solve(cholesky(a)) + inv(a); z = fft(a[0], axis=0); }"
+                     "import \"std/fft.gk\"; z += fourier.dft(c128(a[1]));");
+    struct outcome outcome = GKC("run", "g.gk", "--backend=host", "-DLAPACK_WORKSPACE=yours");
+    ASSERT_SUCCEEDS(outcome);
+    ck_assert_str_eq(outcome.out, "y: f64[2, 2] = -1.5 -0.5 -1.5 0\nz: c128[2] = 10+0j 2+0j\n");
+}
+END_TEST
+
 START_TEST(the_plan_is_the_same_wherever_the_library_is)
 {
     put_text("g.gk", "import \"std/blas.gk\"; inout f32 a[2, 2]; a = a @ a;");
@@ -239,6 +252,7 @@ Suite *make_suite(void)
         else
             skip_visibly(SKIP_TOOL, "OpenBLAS with 64-bit integers",
                          "pkg-config finds no openblas64");
+        tcase_add_test(tests, the_prelude_and_the_graph_keep_their_own_names);
         tcase_add_test(tests, a_plan_needs_only_what_it_calls);
         tcase_add_test(tests, the_plan_is_the_same_wherever_the_library_is);
     }
