@@ -47,7 +47,7 @@ static void make_batches(struct pool *pool, const kernel_list *kernels, struct g
 
 static struct generated_library find_generated(struct builder *b, enum code_kind kind)
 {
-    struct generated_library g = {0};
+    struct generated_library g = {.kind = kind};
     kernel_list kernels = {0};
     b->kind = kind;
     EACH(kernel, b->context->used_kernels) {
@@ -68,28 +68,30 @@ bool report_generated_job(struct builder *b, const struct job *job)
                       b->kind == HOST_CODE ? "the generated C" : "the generated CUDA");
 }
 
-static bool turn_to(struct builder *b, const struct generated_library *all, enum code_kind kind)
+/* Starts the jobs of a step, once those of the last have ended. */
+static bool take_step(struct builder *b, struct generated_library *g, generated_step *step)
 {
-    b->kind = kind;
-    return (b->library = all[kind].library);
+    finish_jobs(&g->jobs);
+    g->jobs.count = 0;
+    b->kind = g->kind;
+    b->library = g->library;
+    return !g->library || (step(b, g) && start_jobs(&g->jobs));
 }
 
 bool build_generated(struct builder *b)
 {
-    struct generated_library all[CODE_KINDS] = {find_generated(b, HOST_CODE),
-                                                find_generated(b, CUDA_CODE)},
-                             *host = &all[HOST_CODE], *cuda = &all[CUDA_CODE];
-    job_list first = {0}, second = {0};
-    if (!host->library && !cuda->library)
+    struct generated_library host = find_generated(b, HOST_CODE),
+                             cuda = find_generated(b, CUDA_CODE);
+    if (!host.library && !cuda.library)
         return true;
-    bool ok = open_workspace(&b->workspace) && supply_headers(b) &&
-              (!turn_to(b, all, HOST_CODE) || compile_host_batches(b, host, &first)) &&
-              (!turn_to(b, all, CUDA_CODE) || compile_cuda_batches(b, cuda, &first)) &&
-              run_jobs(&first) &&
-              (!turn_to(b, all, HOST_CODE) || link_host_batches(b, host, &second)) &&
-              (!turn_to(b, all, CUDA_CODE) || assemble_cuda_batches(b, cuda, &second)) &&
-              run_jobs(&second) && (!turn_to(b, all, HOST_CODE) || bind_host_batches(b, host)) &&
-              (!turn_to(b, all, CUDA_CODE) || bind_cuda_batches(b, cuda));
+    /* NVRTC is the quickest, so its PTX is assembled while the C is still being compiled. */
+    bool ok =
+        open_workspace(&b->workspace) && supply_headers(b) &&
+        take_step(b, &cuda, compile_cuda_batches) && take_step(b, &host, compile_host_batches) &&
+        take_step(b, &cuda, assemble_cuda_batches) && take_step(b, &host, link_host_batches) &&
+        take_step(b, &host, bind_host_batches) && take_step(b, &cuda, bind_cuda_batches);
+    finish_jobs(&host.jobs);
+    finish_jobs(&cuda.jobs);
     drop_artifacts(b);
     close_workspace(&b->workspace);
     return ok;

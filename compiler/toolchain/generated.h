@@ -14,25 +14,21 @@ struct batch {
 };
 
 struct generated_library {
+    enum code_kind kind;
     const struct library *library; /* NULL if no kernel of this kind is wanted */
     VECTOR(struct batch) batches;
+    job_list jobs; /* of its last step */
     /* For the host: */
     struct job *support, *link;
     bool has_vector_math;
 };
 
-/* Each kind is built in three steps. The first two add jobs, which run before the next step, side
- * by side with those of the other kind. The last adds the images, and binds the kernels. */
-
-/* generated_host.c */
-bool compile_host_batches(struct builder *b, struct generated_library *g, job_list *jobs);
-bool link_host_batches(struct builder *b, struct generated_library *g, job_list *jobs);
-bool bind_host_batches(struct builder *b, struct generated_library *g);
-
-/* generated_cuda.c */
-bool compile_cuda_batches(struct builder *b, struct generated_library *g, job_list *jobs);
-bool assemble_cuda_batches(struct builder *b, struct generated_library *g, job_list *jobs);
-bool bind_cuda_batches(struct builder *b, struct generated_library *g);
+/* Each kind is built in three steps. The first two add jobs, which end before the next step, and
+ * run beside those of the other kind. The last adds the images, and binds the kernels. */
+typedef bool generated_step(struct builder *b, struct generated_library *g);
+generated_step compile_host_batches, link_host_batches, bind_host_batches; /* generated_host.c */
+generated_step compile_cuda_batches, assemble_cuda_batches,
+    bind_cuda_batches; /* generated_cuda.c */
 
 /* generated.c */
 bool report_generated_job(struct builder *b, const struct job *job);

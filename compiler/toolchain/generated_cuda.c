@@ -60,7 +60,7 @@ static bool asks_for_architecture(const char *text)
     return strstr(text, "__CUDA_ARCH");
 }
 
-bool compile_cuda_batches(struct builder *b, struct generated_library *g, job_list *jobs)
+bool compile_cuda_batches(struct builder *b, struct generated_library *g)
 {
     struct unit model = {b, .file = b->library->files[CUDA_CODE].items};
     if (!take_cuda_flags(b) || !choose_architectures(&model) ||
@@ -79,7 +79,7 @@ bool compile_cuda_batches(struct builder *b, struct generated_library *g, job_li
             if (differs || !batch->job) {
                 if (!(batch->job = ptx_job(u, batch->text, differs ? build->name : oldest)))
                     return false;
-                POOL_PUSH(b->pool, *jobs, batch->job);
+                POOL_PUSH(b->pool, g->jobs, batch->job);
             }
             build->job = batch->job;
         }
@@ -112,7 +112,7 @@ static const char *retarget(struct pool *pool, const char *ptx, const char *arch
                        name + strcspn(name, ",\n"));
 }
 
-bool assemble_cuda_batches(struct builder *b, struct generated_library *g, job_list *jobs)
+bool assemble_cuda_batches(struct builder *b, struct generated_library *g)
 {
     EACH(batch, g->batches) {
         struct unit *u = &batch->unit;
@@ -133,7 +133,7 @@ bool assemble_cuda_batches(struct builder *b, struct generated_library *g, job_l
                       assembly_job(b, &(struct image_source){b->library, text, build->architecture,
                                                              .is_generated = true})))
                 return false;
-            POOL_PUSH(b->pool, *jobs, build->job);
+            POOL_PUSH(b->pool, g->jobs, build->job);
         }
     }
     return true;

@@ -56,7 +56,7 @@ static bool start_batch(struct builder *b, const struct generated_library *g, st
     return true;
 }
 
-bool compile_host_batches(struct builder *b, struct generated_library *g, job_list *jobs)
+bool compile_host_batches(struct builder *b, struct generated_library *g)
 {
     struct bytes object;
     if (!write_in_workspace(&b->workspace, "vector_math.c", vector_math_text))
@@ -67,7 +67,7 @@ bool compile_host_batches(struct builder *b, struct generated_library *g, job_li
         return false;
     g->has_vector_math = memmem(object.at, object.size, "_ZGV", 4);
     EACH(batch, g->batches)
-        if (!start_batch(b, g, batch, NULL, jobs))
+        if (!start_batch(b, g, batch, NULL, &g->jobs))
             return false;
     return true;
 }
@@ -83,7 +83,7 @@ static bool retry_without_fma(struct builder *b, struct generated_library *g)
     return run_jobs(&jobs);
 }
 
-bool link_host_batches(struct builder *b, struct generated_library *g, job_list *jobs)
+bool link_host_batches(struct builder *b, struct generated_library *g)
 {
     if (!retry_without_fma(b, g))
         return false;
@@ -96,7 +96,7 @@ bool link_host_batches(struct builder *b, struct generated_library *g, job_list 
     }
     add_arguments(g->link, "-shared", "-s", "-Wl,-z,defs,-Bsymbolic,--build-id=none,--gc-sections",
                   "-lm", NULL);
-    POOL_PUSH(b->pool, *jobs, g->link);
+    POOL_PUSH(b->pool, g->jobs, g->link);
     return true;
 }
 

@@ -10,6 +10,8 @@
 #include "compiler/base/interrupts.h"
 #include "compiler/toolchain/cache.h"
 
+static job_list running;
+
 struct job *new_job(struct workspace *w, const char *tool)
 {
     bool is_one_path = strchr(tool, '/') && access(tool, X_OK) == 0;
@@ -85,15 +87,10 @@ static bool fork_job(struct job *job)
           chdir(job->folder) != 0 || !job->function(job));
 }
 
-static bool start_job(struct job *job)
+static bool spawn_job(struct job *job)
 {
     struct workspace *w = job->workspace;
     posix_spawn_file_actions_t actions;
-    job->log = workspace_path(w, new_scratch_name(w, "log"));
-    if (job->product && look_up(job))
-        return true;
-    if (job->function)
-        return fork_job(job);
     POOL_PUSH(w->pool, job->arguments, NULL);
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
@@ -119,58 +116,87 @@ static void finish_job(struct job *job)
         if (pending_interrupt())
             kill(job->process, pending_interrupt());
     } while (waitpid(job->process, &status, 0) < 0 && errno == EINTR);
+    job->process = 0;
     job->succeeded = status == 0;
     job->output = read_text(job->workspace->pool, job->log);
     if (job->product && WIFEXITED(status) && !pending_interrupt())
         keep_result(job);
+    pool_free(&job->scratch);
+    remember_result(job);
 }
 
 /* Finishes whichever ends first, so that a long job keeps no processor idle. */
-static void finish_any(job_list *running)
+static void finish_any(void)
 {
     siginfo_t ended = {0};
     size_t chosen = 0;
     if (!pending_interrupt() && waitid(P_ALL, 0, &ended, WEXITED | WNOWAIT) == 0)
-        for (size_t i = 0; i < running->count; i++)
-            chosen = running->items[i]->process == ended.si_pid ? i : chosen;
-    finish_job(running->items[chosen]);
-    running->items[chosen] = running->items[--running->count];
+        for (size_t i = 0; i < running.count; i++)
+            chosen = running.items[i]->process == ended.si_pid ? i : chosen;
+    struct job *job = running.items[chosen];
+    running.items[chosen] = running.items[--running.count];
+    finish_job(job);
 }
 
-static bool run_new_jobs(const job_list *jobs)
+static void stop_if_interrupted(void)
 {
-    size_t width = (size_t)MAX(sysconf(_SC_NPROCESSORS_ONLN), 1), started = 0;
-    job_list running = {0};
-    bool has_keys = compute_keys(jobs);
-    while (has_keys && started < jobs->count && !pending_interrupt() &&
-           start_job(jobs->items[started])) {
-        struct job *job = jobs->items[started++];
-        if (job->process)
-            PUSH(running, job);
-        if (running.count == width)
-            finish_any(&running);
-    }
+    if (!pending_interrupt())
+        return;
     while (running.count > 0)
-        finish_any(&running);
-    free(running.items);
-    EACH(job, *jobs)
-        pool_free(&(*job)->scratch);
-    if (pending_interrupt())
-        abandon_workspaces();
-    return started == jobs->count;
+        finish_any();
+    abandon_workspaces();
 }
 
-bool run_jobs(const job_list *jobs)
+static bool start_job(struct job *job)
+{
+    struct workspace *w = job->workspace;
+    size_t width = (size_t)MAX(sysconf(_SC_NPROCESSORS_ONLN), 1);
+    job->log = workspace_path(w, new_scratch_name(w, "log"));
+    if (job->product && look_up(job)) {
+        remember_result(job);
+        return true;
+    }
+    while (running.count >= width)
+        finish_any();
+    RESERVE(running, 1);
+    if (!(job->function ? fork_job(job) : spawn_job(job))) {
+        job->process = 0;
+        return false;
+    }
+    PUSH(running, job);
+    return true;
+}
+
+bool start_jobs(const job_list *jobs)
 {
     job_list new_jobs = {0};
     EACH(job, *jobs)
         if (!recall_result(*job))
             PUSH(new_jobs, *job);
-    bool ran = run_new_jobs(&new_jobs);
-    EACH(job, new_jobs)
-        remember_result(*job);
+    bool ok = compute_keys(&new_jobs);
+    EACH(job, new_jobs) {
+        ok = ok && !pending_interrupt() && start_job(*job);
+        if (!(*job)->process)
+            pool_free(&(*job)->scratch);
+    }
     free(new_jobs.items);
-    return ran;
+    stop_if_interrupted();
+    return ok;
+}
+
+void finish_jobs(const job_list *jobs)
+{
+    EACH(job, *jobs)
+        while ((*job)->process)
+            finish_any();
+    stop_if_interrupted();
+}
+
+bool run_jobs(const job_list *jobs)
+{
+    bool ok = start_jobs(jobs);
+    finish_jobs(jobs);
+    return ok;
 }
 
 bool run_job(struct job *job)

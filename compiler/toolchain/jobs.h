@@ -41,7 +41,7 @@ struct job {
     string_list library_folders; /* that a linker would search */
     struct timespec began;
     const char *log;
-    pid_t process; /* 0 if the cache had the result */
+    pid_t process; /* 0 unless it is running */
 };
 
 typedef VECTOR(struct job *) job_list;
@@ -55,6 +55,10 @@ void add_argument_list(struct job *job, const string_list *arguments);
  * started, which they report. */
 bool run_jobs(const job_list *jobs);
 bool run_job(struct job *job);
+/* The two halves of `run_jobs`, between which other jobs may run. The second must follow even if
+ * the first fails. */
+bool start_jobs(const job_list *jobs);
+void finish_jobs(const job_list *jobs);
 
 /* On the PATH, unless it has a slash; or NULL. */
 const char *find_program(struct pool *pool, const char *name);

@@ -1,4 +1,5 @@
 /* The kernel cache must never serve stale code, however the change reaches the compiler. */
+#include "compiler/toolchain/nvrtc.h"
 #include "tests/compiler/projects.h"
 
 /* `change` runs in a shell with V=1 and then with V=2, which the kernel must then give. */
@@ -142,18 +143,63 @@ START_TEST(a_second_build_only_probes)
 }
 END_TEST
 
+static const char *sum_and_scale(const char *factor)
+{
+    return format("input f32 x[64, 8]; input f32 w[5]; output f32 y[64]; output f32 z[5];"
+                  "y = sum(x, axis=1); z = exp(w) * %s;",
+                  factor);
+}
+
+static size_t count_entries(void)
+{
+    struct pool pool = {0};
+    size_t count = list_folder(&pool, "cache", ".gkc1").count;
+    pool_free(&pool);
+    return count;
+}
+
+/* The host adds an object and a link, and CUDA its PTX and a cubin. */
+START_TEST(an_edit_compiles_only_its_own_kernel)
+{
+    const char *target = _i ? "--target=cuda" : "--target=host";
+    setenv("GKC_CACHE_DIR", here("cache"), 1);
+    put_text("g.gk", sum_and_scale("2"));
+    ASSERT_SUCCEEDS(GKC("g.gk", target, "--arch=sm_90"));
+    size_t before = count_entries();
+    put_text("g.gk", sum_and_scale("3"));
+    ASSERT_SUCCEEDS(GKC("g.gk", target, "--arch=sm_90"));
+    ck_assert_uint_eq(count_entries(), before + 2);
+    ASSERT_SUCCEEDS(GKC("g.gk", target, "--arch=sm_90", "--no-cache", "-o", "anew.gkp"));
+    ck_assert(files_are_equal("anew.gkp", "g.gkp"));
+}
+END_TEST
+
+START_TEST(expressions_need_nvrtc_or_nvcc)
+{
+    put_text("g.gk", sum_and_scale("2"));
+    setenv(_i ? "NVCC" : "NVRTC", "./absent", 1);
+    ASSERT_CONTAINS(GKC("g.gk", "--target=cuda", "--arch=sm_90", "--dump-after=build-code").err,
+                    "cubin of (cuda) for sm_90");
+    setenv(_i ? "NVRTC" : "NVCC", "./absent", 1);
+    ASSERT_CONTAINS(GKC("g.gk", "--target=cuda").err, "cannot run the compiler");
+}
+END_TEST
+
 Suite *make_suite(void)
 {
     Suite *suite = suite_create("the kernel cache");
     TCase *tests = add_case(suite, "the kernel cache");
+    bool has_nvrtc = find_nvrtc() && find_nvrtc()->ptxas;
     if (!has_programs("the kernel cache", "gcc", "ar"))
         return suite;
     tcase_add_loop_test(tests, host_code_is_never_stale, 0, COUNT_OF(on_the_host));
+    tcase_add_loop_test(tests, an_edit_compiles_only_its_own_kernel, 0, has_nvrtc ? 2 : 1);
     if (!*GK_NVCC) {
         skip_visibly(SKIP_TOOLKIT, "the cache of CUDA code", "configure found no nvcc");
         return suite;
     }
     tcase_add_loop_test(tests, cuda_code_is_never_stale, 0, COUNT_OF(for_cuda));
+    tcase_add_loop_test(tests, expressions_need_nvrtc_or_nvcc, 0, has_nvrtc ? 2 : 1);
     tcase_add_test(tests, a_second_build_only_probes);
     return suite;
 }
