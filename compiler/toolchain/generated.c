@@ -28,18 +28,18 @@ static void make_batches(struct pool *pool, const kernel_list *kernels, struct g
     while (kernels->count > MOST_BATCHES * mean && mean < LARGEST_MEAN_BATCH)
         mean *= 2;
     struct string_set names = {0};
-    index_list batch_of = {0}; /* by name */
+    size_t *batch_of = POOL_ARRAY(pool, size_t, kernels->count); /* by name */
+    g->batches.items = POOL_ARRAY(pool, struct batch, kernels->count);
     bool has_ended = true;
     EACH(kernel, *kernels) {
         const char *name = (*kernel)->name;
-        size_t known = add_to_set(pool, &names, name, strlen(name));
-        if (known == batch_of.count) {
-            if (has_ended)
-                POOL_PUSH(pool, g->batches, (struct batch){0});
-            POOL_PUSH(pool, batch_of, (uint32_t)g->batches.count - 1);
+        size_t seen = names.texts.count, known = add_to_set(pool, &names, name, strlen(name));
+        if (known == seen) {
+            g->batches.count += has_ended;
+            batch_of[known] = g->batches.count - 1;
             has_ended = gk_hash(name, strlen(name)) % mean == 0;
         }
-        POOL_PUSH(pool, g->batches.items[batch_of.items[known]].kernels, *kernel);
+        POOL_PUSH(pool, g->batches.items[batch_of[known]].kernels, *kernel);
     }
     EACH(batch, g->batches)
         batch->text = join_texts(pool, batch);
