@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "compiler/base/make_rules.h"
+#include "compiler/base/memory_file.h"
 #include "compiler/driver/passes.h"
 
 bool begin_compilation(const char *path, const struct compile_options *options,
@@ -68,14 +69,41 @@ static bool conclude(struct compilation *c)
     return !o->depfile || write_rule(c->diagnostics, o->depfile, o->depfile_target, &present);
 }
 
-gkrt_plan *compile_graph(const char *path, const struct compile_options *options,
-                         struct diagnostics *d)
+static gkrt_plan *compile_once(const char *path, const struct compile_options *options,
+                               struct diagnostics *d, bool *calls_prelude)
 {
     struct compilation c;
     bool ok = begin_compilation(path, options, d, &c) && resume(&c, "emit") && conclude(&c);
+    EACH(kernel, c.context.used_kernels)
+        *calls_prelude |= (*kernel)->library && (*kernel)->library->is_in_prelude;
     /* The verifier needs only the plan, and much memory, so all else is freed first. */
     end_compilation(&c);
     return take_plan(&c, ok && run_passes(&c, "verify", "verify"));
+}
+
+/* A product that nobody asked a library for must not be why a plan exceeds its limit, so the second
+ * attempt does without the library's workspace and copies. */
+gkrt_plan *compile_graph(const char *path, const struct compile_options *options,
+                         struct diagnostics *d)
+{
+    bool calls_prelude = false;
+    if (!limits_memory(options) || options->source.no_blas || !d->stream)
+        return compile_once(path, options, d, &calls_prelude);
+    struct diagnostics before = *d;
+    struct memory_file messages;
+    d->stream = open_memory_file(&messages);
+    gkrt_plan *plan = compile_once(path, options, d, &calls_prelude);
+    char *text = close_memory_file(&messages);
+    d->stream = before.stream;
+    if (plan || !calls_prelude)
+        fputs(text, d->stream);
+    free(text);
+    if (plan || !calls_prelude)
+        return plan;
+    *d = before;
+    struct compile_options without = *options;
+    without.source.no_blas = true;
+    return compile_once(path, &without, d, &calls_prelude);
 }
 
 bool compile_frontier(const char *path, const struct compile_options *options, const char *entry,

@@ -8,9 +8,7 @@ static bool elaborate_once(struct compilation *c)
 {
     struct elaborate_options options = c->options->source;
     options.skips_values = c->options->purpose == FOR_REPORT;
-    options.limits_memory = c->options->goal.memory_limit != UNLIMITED ||
-                            c->options->limits.device_memory != UNLIMITED ||
-                            c->options->limits.host_memory != UNLIMITED;
+    options.limits_memory = limits_memory(c->options);
     options.catalogue = &c->catalogue;
     if (!options.weights)
         options.weights = path_beside(&c->context.pool, c->path, "");

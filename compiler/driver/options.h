@@ -43,6 +43,12 @@ static inline struct compile_options usual_compile_options(void)
                                     .verify_each = getenv("GKC_VERIFY_EACH") != NULL};
 }
 
+static inline bool limits_memory(const struct compile_options *o)
+{
+    return o->goal.memory_limit != UNLIMITED || o->limits.device_memory != UNLIMITED ||
+           o->limits.host_memory != UNLIMITED;
+}
+
 /* The goal, with what the options leave open filled in for this machine. */
 struct goal goal_on(const struct compile_options *options, const struct machine *machine);
 /* The options that tuning's choices depend on. */

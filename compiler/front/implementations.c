@@ -268,7 +268,7 @@ static struct view view_for_call(const struct search *s, const struct factor *fa
 static bool fit_to_result(const struct search *s, struct view *view)
 {
     struct shape shape = view_shape(view), wanted = shape_of_letters(s->c, s->c->output);
-    if (!same_shape(&shape, &wanted) && !is_contiguous(s->e->ir, view))
+    if (!same_shape(&shape, &wanted) && (!is_contiguous(s->e->ir, view) || view_slides(view)))
         return false;
     reshape_view(s->e->ir, view, &wanted);
     return true;

@@ -87,12 +87,10 @@ static bool load_blas(struct elaborator *e, const struct location *use, bool *ha
     return true;
 }
 
-/* The library's workspace might not fit a limit. In a plan for a GPU, a function on the host would
- * change who runs all the other host ops. */
+/* In a plan for a GPU, a function on the host would change who runs all the other host ops. */
 static bool may_load_blas(const struct elaborator *e)
 {
-    return !e->options->no_blas && !e->options->limits_memory &&
-           !(e->ir->is_placed && e->ir->place == GKP_ON_HOST);
+    return !e->options->no_blas && !(e->ir->is_placed && e->ir->place == GKP_ON_HOST);
 }
 
 /* The first load that has all of the operand's axes, or NULL. */
@@ -235,8 +233,7 @@ static bool call_blas(struct elaborator *e, const struct contraction *c, struct 
     struct shape shape = shape_of_letters(c, c->output);
     struct letters wanted = select_letters(
         c, c->output, ~g->axes[INNER] & (axes_of_operand(c, 0) | axes_of_operand(c, 1)));
-    bool is_direct = strcmp(wanted.at, layouts[2].letters.at) == 0 &&
-                     (!varying_axes(&shape) || same_shape(&shape, &layouts[2].joined));
+    bool is_direct = strcmp(wanted.at, layouts[2].letters.at) == 0;
     if (!measure_space(e, &joined) ||
         !call_standard_product(e, &joined, is_direct ? target : NULL, &shape, result))
         return false;

@@ -56,6 +56,7 @@ def without_an_import():
     wanted = np.zeros((2, 48, 48))
     wanted[:, :45] = xv[:, :45, :45] @ wv[:45]
     sheet.expect("f32", wanted, f"$ = 0; $[:, :n] = {x}[:, :n, :n] @ {w}[:n];", "matmul")
+    sheet.expect("f32", wanted, f"t = {x}[:, :n, :n] @ {w}[:n]; $ = 0; $[:, :n] = t;", "matmul")
     h, hv = sheet.given("bf16", wv)
     np.save("w.npy", wv)
     sheet.lines.append('const bf16 rounded[48, 48] = bf16(file("w.npy"));')
@@ -109,8 +110,9 @@ def at_random(seed):
 def choices():
     square = "input f32 a[64, 64]; output f32 y[64, 64]; y = a @ a;"
     assert op_names(square) == ["matmul<f32>"]
-    for flag in ("--no-blas", "--memory-limit=1M"):
-        assert not calls(square, flag)
+    assert not calls(square, "--no-blas")
+    assert calls(square, "--memory-limit=64MiB")
+    assert bool(calls(square, "--memory-limit=1MiB")) == (BACKEND == "host")
     assert not calls(square.replace("64", "8"))
     assert not calls("input f32 a[999, 999]; output f32 y[999]; y = a @ a[0];")
     attention = (
