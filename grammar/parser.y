@@ -36,6 +36,8 @@ int gk_lex(GK_STYPE *value, struct location *location, void *scanner);
 #define NODE(type, ...) POOL_INIT(&p->syntax->pool, struct type, {__VA_ARGS__})
 #define LAUNCH(where, library, name, ...) \
     EXPRESSION(EXPR_LAUNCH, where, .qualifier = QUALIFIER(library), .word = name, __VA_ARGS__)
+#define METHOD(where, subject, name, arguments) \
+    EXPRESSION(EXPR_METHOD, where, .first = subject, .word = name, .items = arguments)
 #define QUALIFIER(library) POOL_INIT(&p->syntax->pool, struct word, library)
 #define STATEMENT(kind, where, ...) NODE(statement, kind, .location = where, __VA_ARGS__)
 #define CLAUSE(where, ...) NODE(clause, .location = where, __VA_ARGS__)
@@ -61,7 +63,7 @@ static void gk_error(const struct location *location, void *scanner, struct pars
 %token <int> UPDATE
 %token <struct word> MODE
 %token TEMPLATE_OPEN TEMPLATE_CLOSE "a closing '>'" LAUNCH_OPEN "'<<<'" LAUNCH_CLOSE "'>>>'"
-%token POWER SHIFT_LEFT SHIFT_RIGHT LESS_EQUAL GREATER_EQUAL EQUAL NOT_EQUAL AND OR
+%token FLOOR_DIVIDE POWER SHIFT_LEFT SHIFT_RIGHT LESS_EQUAL GREATER_EQUAL EQUAL NOT_EQUAL AND OR
 
 %right '?' ':'
 %left OR
@@ -73,7 +75,7 @@ static void gk_error(const struct location *location, void *scanner, struct pars
 %left '<' '>' LESS_EQUAL GREATER_EQUAL
 %left SHIFT_LEFT SHIFT_RIGHT
 %left '+' '-'
-%left '*' '/' '%' '@'
+%left '*' '/' FLOOR_DIVIDE '%' '@'
 %precedence PREFIX
 %right POWER
 
@@ -81,7 +83,7 @@ static void gk_error(const struct location *location, void *scanner, struct pars
 %type <struct expression *> target indexed_call
 %type <struct expression *> expression reference call argument index optional_expression initial
 %type <struct expression_list> expressions list_items arguments some_arguments indices references
-%type <struct expression *> initial_value result
+%type <struct expression *> initial_value result indexed member tuple
 %type <struct expression_list> some_list_items type_choices
 %type <struct expression *> step variable launch template configuration template_argument
 %type <struct expression_list> template_arguments
@@ -273,6 +275,12 @@ initial
 initial_value
     : expression
     | '[' list_items ']'            { $$ = EXPRESSION(EXPR_LIST, @$, .items = $2); }
+    | tuple
+    ;
+
+tuple
+    : '(' expression ',' list_items ')' { $$ = new_tuple(p, @$, $2, $4); }
+    | '(' tuple ',' list_items ')'  { $$ = new_tuple(p, @$, $2, $4); }
     ;
 
 list_items
@@ -391,7 +399,11 @@ references
 reference
     : name                          { $$ = EXPRESSION(EXPR_NAME, @$, .word = $1); }
     | variable
-    | reference '[' indices ']'     { $$ = EXPRESSION(EXPR_INDEX, @$, .first = $1, .items = $3); }
+    | indexed
+    ;
+
+indexed
+    : reference '[' indices ']'     { $$ = EXPRESSION(EXPR_INDEX, @$, .first = $1, .items = $3); }
     | reference '[' ']'             { $$ = EXPRESSION(EXPR_INDEX, @$, .first = $1); }
     ;
 
@@ -451,9 +463,6 @@ argument
     | name '=' initial_value        { $$ = EXPRESSION(EXPR_NAMED, @$, .word = $1, .first = $3); }
     | MODE expression               { $$ = EXPRESSION(EXPR_MARKED, @$, .word = $1, .first = $2); }
     | '{' arguments '}'             { $$ = EXPRESSION(EXPR_GROUP, @$, .items = $2); }
-    | '(' expression ',' expressions ')'
-        { $2->next = $4.first;
-          $$ = EXPRESSION(EXPR_GROUP, @$, .items = {$2, $4.last, $4.count + 1}); }
     ;
 
 expressions
@@ -465,6 +474,16 @@ result
     : call
     | '(' expression ')'            { $$ = $2; $$->location = @$; $$->is_bracketed = true; }
     | result '[' indices ']'        { $$ = EXPRESSION(EXPR_INDEX, @$, .first = $1, .items = $3); }
+    | member
+    ;
+
+/* After a plain name, the dot may be a library's, so those forms are a `variable` and a `call`. */
+member
+    : result '.' name               { $$ = EXPRESSION(EXPR_ATTRIBUTE, @$, .first = $1, .word = $3); }
+    | indexed '.' name              { $$ = EXPRESSION(EXPR_ATTRIBUTE, @$, .first = $1, .word = $3); }
+    | result '.' name '(' arguments ')'   { $$ = METHOD(@$, $1, $3, $5); }
+    | indexed '.' name '(' arguments ')'  { $$ = METHOD(@$, $1, $3, $5); }
+    | variable '.' name '(' arguments ')' { $$ = METHOD(@$, $1, $3, $5); }
     ;
 
 expression
@@ -479,6 +498,7 @@ expression
     | '~' expression %prec PREFIX   { $$ = UNARY(@$, '~', $2); }
     | expression '*' expression     { $$ = BINARY(@$, $1, '*', $3); }
     | expression '/' expression     { $$ = BINARY(@$, $1, '/', $3); }
+    | expression FLOOR_DIVIDE expression  { $$ = BINARY(@$, $1, OPERATOR_FLOOR_DIVIDE, $3); }
     | expression '%' expression     { $$ = BINARY(@$, $1, '%', $3); }
     | expression '@' expression     { $$ = BINARY(@$, $1, '@', $3); }
     | expression '+' expression     { $$ = BINARY(@$, $1, '+', $3); }

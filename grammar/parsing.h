@@ -68,6 +68,8 @@ struct parameter_list filler_of(struct parsing *p, struct word name);
 struct word join_words(struct parsing *p, struct word first, const char *separator,
                        struct word second);
 struct parameter_list join_parameters(struct parameter_list front, struct parameter_list back);
+struct expression *new_tuple(struct parsing *p, struct location location, struct expression *first,
+                             struct expression_list rest);
 struct expression_list list_of(struct expression *item);
 void report_syntax_error(struct parsing *p, struct location location, const char *const *expected,
                          size_t count);

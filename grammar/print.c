@@ -171,7 +171,17 @@ static void print_expression(FILE *out, const struct expression *x)
         print_call(out, x);
         break;
     case EXPR_GROUP:
-        print_list(out, "{", x->items, "}");
+        if (x->is_bracketed)
+            print_list(out, "(", x->items, x->items.count == 1 ? ",)" : ")");
+        else
+            print_list(out, "{", x->items, "}");
+        break;
+    case EXPR_ATTRIBUTE:
+    case EXPR_METHOD:
+        print_after(out, "(", x->first);
+        fprintf(out, ").%s", text_of(x->word));
+        if (x->kind == EXPR_METHOD)
+            print_list(out, "(", x->items, ")");
         break;
     case EXPR_MARKED:
         fputs(text_of(x->word), out);

@@ -69,16 +69,11 @@ NAME     [A-Za-z_]{SUFFIX}
 "#".*                       ;
 "//".*                      {
                                 if (yyextra->after_operand) {
-                                    yylloc->length = 2;
-                                    report_error(yyextra->syntax->diagnostics, yylloc,
-                                        "'//' cannot follow an operand: write floor_divide(a, b) "
-                                        "to divide, or '#' for a comment");
-                                    /* Goes on as was probably meant, so that no error follows. */
-                                    if (strpbrk(yytext, ";{") || yytext[yyleng - 1] == ',') {
-                                        yyextra->offset -= (uint32_t)yyleng - 2;
-                                        yyless(2);
-                                        return '/';
-                                    }
+                                    yylloc->length = yytext[2] == '=' ? 3 : 2;
+                                    yyextra->offset -= (uint32_t)yyleng - yylloc->length;
+                                    yyless((int)yylloc->length);
+                                    yylval->UPDATE = OPERATOR_FLOOR_DIVIDE;
+                                    return yylloc->length == 3 ? UPDATE : FLOOR_DIVIDE;
                                 }
                             }
 "/*"([^*]|"*"+[^*/])*"*"+"/" ;
@@ -91,6 +86,7 @@ NAME     [A-Za-z_]{SUFFIX}
 "for"                       { return FOR; }
 "if"                        { return IF; }
 "else"                      { return ELSE; }
+"repeat"/{BLANK}*"("        { STATEMENT_WORD(REPEAT); }
 "repeat"                    { return REPEAT; }
 "while"                     { return WHILE; }
 "break"/{BLANK}*[;}]        { STATEMENT_WORD(BREAK); }

@@ -38,7 +38,8 @@ void syntax_free(struct syntax *syntax)
 
 const char *operator_text(int symbol)
 {
-    static const char *const long_ones[] = {"<<", ">>", "<=", ">=", "==", "!=", "&&", "||", "**"};
+    static const char *const long_ones[] = {
+        "<<", ">>", "<=", ">=", "==", "!=", "&&", "||", "**", "//"};
     /* Each character is followed by a NUL, so that it is a string too. */
     static const char short_ones[] = "+\0-\0*\0/\0%\0@\0&\0|\0^\0~\0!\0<\0>";
     return symbol >= OPERATOR_SHIFT_LEFT ? long_ones[symbol - OPERATOR_SHIFT_LEFT]
@@ -132,6 +133,36 @@ size_t count_names(const struct expression *x, const struct name *name)
                  count_names(x->first, name) + count_names(x->second, name) +
                  count_names(x->third, name) + count_names(x->items.first, name);
     return count;
+}
+
+static bool is_same_node(const struct expression *a, const struct expression *b)
+{
+    if (!a || !b)
+        return a == b;
+    bool same = a->kind == b->kind && a->symbol == b->symbol && a->word.name == b->word.name &&
+                !a->qualifier == !b->qualifier &&
+                (!a->qualifier || a->qualifier->name == b->qualifier->name);
+    return same &&
+           (a->kind == EXPR_STRING ? strcmp(a->string, b->string) == 0
+                                   : a->integer == b->integer) &&
+           is_same_node(a->first, b->first) && is_same_node(a->second, b->second) &&
+           is_same_node(a->third, b->third) && are_written_alike(a->items.first, b->items.first);
+}
+
+bool are_written_alike(const struct expression *a, const struct expression *b)
+{
+    for (; a && is_same_node(a, b); a = a->next)
+        b = b->next;
+    return !a && !b;
+}
+
+struct expression *new_tuple(struct parsing *p, struct location location, struct expression *first,
+                             struct expression_list rest)
+{
+    first->next = rest.first;
+    return new_expression(
+        p, (struct expression){EXPR_GROUP, .is_bracketed = true, .location = location,
+                               .items = {first, rest.last ? rest.last : first, rest.count + 1}});
 }
 
 struct expression_list list_of(struct expression *item)

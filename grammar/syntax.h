@@ -40,6 +40,9 @@ enum expression_kind {
     EXPR_SLICE,       /* first : second : third, among an index's items; each may be NULL */
     EXPR_ELLIPSIS,    /* likewise */
     EXPR_LIST,        /* [items] */
+    /* Elaboration turns these two into calls; see compiler/front/methods.c. */
+    EXPR_ATTRIBUTE, /* first.word */
+    EXPR_METHOD,    /* first.word(items) */
 
     /* Only in a call that needs no declaration. */
     EXPR_LAUNCH,  /* qualifier.word<first><<<second>>>(items); those two are groups, or NULL */
@@ -58,7 +61,8 @@ enum {
     OPERATOR_NOT_EQUAL,
     OPERATOR_AND,
     OPERATOR_OR,
-    OPERATOR_POWER
+    OPERATOR_POWER,
+    OPERATOR_FLOOR_DIVIDE
 };
 
 /* For any of the lists below. */
@@ -104,6 +108,14 @@ static inline bool is_call_of(const struct expression *x, const char *name)
     return x->kind == EXPR_CALL && !x->qualifier && is_word(x->word, name);
 }
 
+/* Whether it is written [a, b] or (a, b). */
+static inline bool is_sequence(const struct expression *x)
+{
+    return x->kind == EXPR_LIST || (x->kind == EXPR_GROUP && x->is_bracketed);
+}
+
+/* Whether the two lists, which begin with `a` and `b`, differ in nothing but their layout. */
+bool are_written_alike(const struct expression *a, const struct expression *b);
 /* How often a name occurs in `x` and the expressions after it. NULL stands for any name. */
 size_t count_names(const struct expression *x, const struct name *name);
 

@@ -2,9 +2,8 @@
  * are made last, so the views that it has read so far are kept as pending reads. */
 #include "compiler/front/call.h"
 #include "compiler/front/evaluate.h"
-
-/* A larger tree is computed in steps, which bounds the size of a kernel. */
-enum { LARGEST_TERM = 160 };
+#include "compiler/front/masks.h"
+#include "compiler/front/routines.h"
 
 struct pending_read {
     struct view view;
@@ -18,7 +17,7 @@ enum contents { CONSTANTS, SCALARS, FUNCTIONS_OF_SCALARS, TENSORS };
 /* Scalar expressions lack most mathematical functions, so one of a scalar may take a kernel. */
 static bool is_mathematical(struct elaborator *e, const struct expression *x, const char *name)
 {
-    if (x->symbol == '%' || strcmp(name, "floor_divide") == 0)
+    if (x->symbol == '%' || x->symbol == OPERATOR_FLOOR_DIVIDE || strcmp(name, "floor_divide") == 0)
         return is_float(e, x);
     return x->symbol == OPERATOR_POWER || (*name && names_elementwise(name) &&
                                            strcmp(name, "min") != 0 && strcmp(name, "max") != 0);
@@ -41,7 +40,7 @@ static enum contents contents_of(struct elaborator *e, const struct expression *
         return CONSTANTS;
     const char *name = x->kind == EXPR_CALL ? x->word.name->text : "";
     gkrt_type type;
-    if (*name && (names_array_function(name) || strcmp(name, "complex") == 0 ||
+    if (*name && (is_array_call(e, x) || strcmp(name, "complex") == 0 ||
                   (is_cast(e, x, &type) && class_of(type) == COMPLEXES)))
         return TENSORS;
     if (word_index(questions, name) >= 0 || x->kind == EXPR_TEMPLATE)
@@ -132,9 +131,8 @@ static bool evaluate_choice(struct elaborator *e, const struct expression *x, st
 
 static bool evaluate_call(struct elaborator *e, const struct expression *x, struct array *array)
 {
-
     gkrt_type type;
-    if (names_array_function(x->word.name->text))
+    if (is_array_call(e, x))
         return call_array_function(e, x, array);
     if (names_elementwise(x->word.name->text))
         return call_elementwise(e, x, evaluate_array, array);
@@ -158,7 +156,7 @@ static bool evaluate_operator(struct elaborator *e, const struct expression *x, 
     return true;
 }
 
-static bool evaluate_tree(struct elaborator *e, const struct expression *x, struct array *array)
+bool evaluate_tree(struct elaborator *e, const struct expression *x, struct array *array)
 {
     struct view view;
     gkrt_type type;
@@ -176,7 +174,8 @@ static bool evaluate_tree(struct elaborator *e, const struct expression *x, stru
         return true;
     }
     if (x->kind == EXPR_INDEX)
-        return index_array(e, x, array);
+        return is_pair_call(e, x->first) ? choose_from_pair(e, x, array)
+                                         : index_array(e, x, NULL, array);
     if (is_product(e, x))
         return evaluate_product(e, x, NULL, array);
     if (x->kind == EXPR_UNARY || x->kind == EXPR_BINARY)
@@ -192,9 +191,9 @@ bool evaluate_array(struct elaborator *e, const struct expression *x, struct arr
     struct view view;
     size_t first_end = e->open_ends.count;
     /* These move or drop axes, after which nothing shows a slice's length. */
-    bool hides_axes = is_product(e, x) || (x->kind == EXPR_CALL && !is_kernel_call(e, x) &&
-                                           names_array_function(x->word.name->text));
-    if (!evaluate_tree(e, x, array) || (hides_axes && !close_open_ends(e, first_end)))
+    bool hides_axes = is_product(e, x) || is_array_call(e, x);
+    if (!(e->mask ? evaluate_under_mask : evaluate_tree)(e, x, array) ||
+        (hides_axes && !close_open_ends(e, first_end)))
         return false;
     array->location = &x->location;
     return !array->term || array->term->size <= LARGEST_TERM || put_in_memory(e->ir, array, &view);
@@ -204,6 +203,14 @@ void note_pending_read(struct elaborator *e, const struct view *view,
                        const struct location *location)
 {
     POOL_PUSH(e->pool, e->pending.reads, (struct pending_read){*view, location, e->pending.depth});
+}
+
+bool is_being_read(const struct elaborator *e, const struct view *view)
+{
+    EACH(read, e->pending.reads)
+        if (read->view.buffer == view->buffer)
+            return true;
+    return false;
 }
 
 void protect_pending_reads(struct elaborator *e, const struct view *written)

@@ -2,6 +2,8 @@
  * and `sum`. */
 #include "compiler/front/clauses.h"
 #include "compiler/front/evaluate.h"
+#include "compiler/front/masks.h"
+#include "compiler/front/routines.h"
 #include "compiler/front/types.h"
 
 enum array_function { TRANSPOSE, RESHAPE, REINTERPRET, BROADCAST_TO, ARANGE, EINSUM, COPY };
@@ -10,7 +12,14 @@ static const char *const function_names[] = {"transpose", "reshape", "reinterpre
 
 bool names_array_function(const char *name)
 {
-    return word_index(function_names, name) >= 0 || word_index(reduction_names, name) >= 0;
+    return word_index(function_names, name) >= 0 || word_index(reduction_names, name) >= 0 ||
+           routine_named(name);
+}
+
+bool is_array_call(struct elaborator *e, const struct expression *x)
+{
+    return x->kind == EXPR_CALL && !is_kernel_call(e, x) &&
+           names_array_function(x->word.name->text) && !is_cast(e, x, &(gkrt_type){0});
 }
 
 bool is_view_function(struct elaborator *e, const struct expression *x)
@@ -22,25 +31,8 @@ void suggest_array_functions(struct suggestion *suggestion)
 {
     consider_names(suggestion, function_names);
     consider_names(suggestion, reduction_names);
+    suggest_routines(suggestion);
     suggest_elementwise(suggestion);
-}
-
-/* The integers are given one by one from `first`, or as one list. */
-static bool evaluate_integers(struct elaborator *e, const struct expression *first, bool is_shape,
-                              struct shape *integers)
-{
-    *integers = (struct shape){0};
-    if (first && first->kind == EXPR_LIST && !first->next)
-        first = first->items.first;
-    for (const struct expression *x = first; x; x = x->next) {
-        if (integers->rank == GKRT_MAX_RANK)
-            return ERROR(e, &x->location, "a tensor has at most %d axes", GKRT_MAX_RANK);
-        uint32_t axis = integers->rank++;
-        if (!(is_shape ? evaluate_extent(e, x, integers, axis)
-                       : evaluate_integer(e, x, &integers->extents[axis])))
-            return false;
-    }
-    return true;
 }
 
 static bool evaluate_subject(struct elaborator *e, const struct expression *call,
@@ -99,19 +91,6 @@ static bool call_arange(struct elaborator *e, const struct expression *call, str
                                      : arange_array(e->ir, &call->location, array, given);
 }
 
-static bool read_axes(struct elaborator *e, const struct expression *x, uint32_t rank,
-                      unsigned *axes)
-{
-    struct expression alone = *x;
-    struct shape given;
-    alone.next = NULL;
-    *axes = 0;
-    bool ok = evaluate_integers(e, &alone, false, &given);
-    for (uint32_t i = 0; ok && i < given.rank; i++)
-        ok = take_axis(e->ir, &x->location, rank, &given.extents[i], axes);
-    return ok;
-}
-
 static bool read_options(struct elaborator *e, const struct expression *call, uint32_t rank,
                          unsigned *axes, bool *keeps)
 {
@@ -141,6 +120,9 @@ static bool call_reduction(struct elaborator *e, const struct expression *call, 
     enum reduction kind = word_index(reduction_names, call->word.name->text);
     unsigned axes;
     bool keeps = false;
+    if (call->items.count == 1 && (kind == SUM || kind == MEAN) &&
+        may_be_masked(e, call->items.first))
+        return reduce_selection(e, call, kind, array);
     return evaluate_array(e, call->items.first, array) && settle_number(e->ir, array) &&
            read_options(e, call, array->shape.rank, &axes, &keeps) &&
            apply_reduction(e->ir, &call->location, kind, axes, keeps, array);
@@ -167,6 +149,8 @@ bool call_array_function(struct elaborator *e, const struct expression *call, st
 {
     const struct location *at = &call->location;
     struct shape integers;
+    if (routine_named(call->word.name->text))
+        return call_routine(e, call, NULL, array);
     if (!call->items.first)
         return ERROR(e, at, "%s needs an argument", call->word.name->text);
     switch (word_index(function_names, call->word.name->text)) {

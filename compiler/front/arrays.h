@@ -21,6 +21,9 @@ struct term {
     bool may_be_fraction; /* it is an integer that holds a power of numbers, such as `2 ** s` */
 };
 
+/* A larger tree is computed in steps, which bounds the size of a kernel. */
+enum { LARGEST_TERM = 160 };
+
 struct array {
     struct shape shape;
     gkrt_type type; /* its term has the working type */
@@ -169,6 +172,29 @@ bool arange_array(struct ir_builder *ir, const struct location *location, struct
 /* Counts along the shape's only axis, from `first` or else from 0. */
 bool count_along(struct ir_builder *ir, const struct location *location, struct array *array,
                  struct shape shape, const struct value *first, int64_t step);
+
+/* array_reindexing.c. An index term is an i64 that is computed at each point of a shape. */
+/* The point's own index along one axis, plus `offset`. */
+const struct term *axis_term(struct ir_builder *ir, const struct shape *shape, uint32_t axis,
+                             int64_t offset);
+/* The value of a scalar expression. */
+const struct term *size_term(struct ir_builder *ir, uint32_t expression);
+const struct term *integer_term(struct ir_builder *ir, int64_t integer);
+const struct term *combine_indices(struct ir_builder *ir, enum operation operation,
+                                   const struct term *a, const struct term *b);
+const struct term *where_term(struct ir_builder *ir, const struct term *test, const struct term *a,
+                              const struct term *b);
+bool depends_on_axis(const struct term *term, uint32_t axis);
+/* Gives the array a new shape. `indices` has an index term over it for each of the old axes, and
+ * they say which element each point takes. They must be in range, since nothing checks them. */
+bool reindex_array(struct ir_builder *ir, struct array *array, const struct shape *shape,
+                   const struct term *const *indices);
+/* The same if only one axis changes. */
+bool reindex_axis(struct ir_builder *ir, struct array *array, const struct shape *shape,
+                  uint32_t axis, const struct term *index);
+/* Adds an axis of length 1. */
+bool insert_axis(struct ir_builder *ir, struct array *array, uint32_t axis);
+bool flatten_array(struct ir_builder *ir, struct array *array);
 
 /* array_reductions.c. `axes` has a bit for each axis that is reduced. */
 enum reduction { SUM, PROD, MEAN, AMIN, AMAX, ARGMIN, ARGMAX, ANY_OF, ALL_OF };

@@ -3,8 +3,9 @@
 #include "compiler/front/aliases.h"
 #include "compiler/front/evaluate.h"
 #include "compiler/front/implicit.h"
+#include "compiler/front/masks.h"
+#include "compiler/front/routines.h"
 #include "compiler/front/statements.h"
-#include "compiler/front/targets.h"
 
 /* `copy(x)` of a view needs no kernel. */
 static const struct expression *find_source(struct elaborator *e, const struct expression *x)
@@ -23,11 +24,11 @@ static const char *advise_on_lower_kind(const struct array *value)
     if (class_of(value->type) == COMPLEXES)
         return "take real(...) or abs(...)";
     return memchr(location->source->text + location->offset, '/', location->length)
-               ? "cast it if that is meant, or write floor_divide(a, b) for a whole quotient"
+               ? "cast it if that is meant, or write a // b for a whole quotient"
                : "cast it if that is meant";
 }
 
-static bool fit_to_target(struct elaborator *e, struct array *value, const struct array *to)
+bool fit_to_target(struct elaborator *e, struct array *value, const struct array *to)
 {
     if (value->term && class_of(value->type) > class_of(to->type))
         return ERROR(e, value->location, "this is %s, and '%.*s' is %s; %s",
@@ -61,14 +62,10 @@ static bool copy_view(struct elaborator *e, const struct statement *s, struct ta
     return true;
 }
 
-static bool assign_to_view(struct elaborator *e, const struct statement *s, struct target *target)
+static bool store_value(struct elaborator *e, const struct statement *s, struct target *target,
+                        struct array value)
 {
-    struct array value, to;
-    if (!(is_product(e, s->value) ? evaluate_product(e, s->value, target, &value)
-                                  : evaluate_array(e, s->value, &value)))
-        return false;
-    if (target->is_written)
-        return true;
+    struct array to;
     if (target->flexible && !s->updates) {
         if (!settle_number(e->ir, &value) || !narrow_array(e->ir, &value))
             return false;
@@ -92,14 +89,23 @@ static bool assign_to_view(struct elaborator *e, const struct statement *s, stru
     return store_array(e->ir, &value, &to, &s->location);
 }
 
-static bool report_scatter(struct elaborator *e, const struct expression *x)
+static bool assign_to_view(struct elaborator *e, const struct statement *s, struct target *target)
 {
-    return ERROR(e, &x->location,
-                 "a tensor can choose elements to read, but not to write; for 'y[at] = v', write "
-                 "'y = where(arange(size(y)) == at, v, y);'") ||
-           NOTE(e, NULL,
-                "if 'at' has several indices, the test is 'any(arange(size(y))[:, None] == at, "
-                "axis=1)'; if it is a mask, it is the test");
+    struct array value;
+    if (!(is_product(e, s->value)        ? evaluate_product(e, s->value, target, &value)
+          : is_routine_call(e, s->value) ? call_routine(e, s->value, target, &value)
+                                         : evaluate_array(e, s->value, &value)))
+        return false;
+    return target->is_written || store_value(e, s, target, value);
+}
+
+static bool assign_pair(struct elaborator *e, const struct statement *s, struct target *targets)
+{
+    struct array values[2];
+    begin_expression(e);
+    return end_expression(e, evaluate_pair(e, s->value, values) &&
+                                 store_value(e, s, &targets[0], values[0]) &&
+                                 store_value(e, s, &targets[1], values[1]));
 }
 
 static bool assign_with_steps(struct elaborator *e, const struct statement *s)
@@ -110,7 +116,9 @@ static bool assign_with_steps(struct elaborator *e, const struct statement *s)
         !settle_number(e->ir, &to))
         return false;
     if (!to.term->view || is_gather(&to.term->node))
-        return report_scatter(e, x);
+        return ERROR(
+            e, &x->location,
+            "a tensor that chooses what is written must be in the last brackets of the target");
     return require_writable(e, to.term->view, &x->location) &&
            require_no_slice_copy(e->aliases, to.term->view, &x->location) &&
            fit_to_target(e, &value, &to) && store_array(e->ir, &value, &to, &s->location);
@@ -192,9 +200,13 @@ static bool assign(struct elaborator *e, const struct statement *s, struct targe
     size_t count = 0;
     if (s->targets.count == 0 && is_implicit_call(e, s->value))
         return call_implicitly(e, s->value);
+    if (s->targets.count == 0 && is_builtin_call(e, s->value, "add_at"))
+        return call_add_at(e, s->value);
     for (const struct expression *x = s->targets.first; x; x = x->next)
         if (!check_target_form(e, x))
             return false;
+    if (s->targets.count == 1 && find_tensor_index(e, s->targets.first))
+        return assign_through_tensor(e, s);
     if (s->targets.count == 1 && !may_be_view(e, s->targets.first))
         return assign_array(e, s, NULL);
     for (const struct expression *x = s->targets.first; x; x = x->next) {
@@ -204,6 +216,8 @@ static bool assign(struct elaborator *e, const struct statement *s, struct targe
     }
     if (is_kernel_call(e, s->value))
         return call_kernel(e, s->value, targets, count);
+    if (count == 2 && is_pair_call(e, s->value))
+        return assign_pair(e, s, targets);
     if (count == 1 && names_absent(e, targets->syntax))
         return report_unknown_name(e, &targets->syntax->word);
     if (count == 1 && is_computed(e, find_source(e, s->value)))

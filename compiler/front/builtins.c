@@ -173,7 +173,7 @@ bool evaluate_builtin(struct elaborator *e, const struct expression *call, struc
         return evaluate_fold(e, call, OP_POWER, value);
     if (names_elementwise(name))
         return fold_elementwise(e, call, value);
-    if (names_array_function(name) || (is_cast(e, call, &type) && class_of(type) == COMPLEXES))
+    if (is_array_call(e, call) || (is_cast(e, call, &type) && class_of(type) == COMPLEXES))
         return report_tensor_for_number(e, call);
     if (is_cast(e, call, &type))
         return check_count(e, call, 1, 1, "one number") &&

@@ -49,6 +49,9 @@ static void note_name(struct elaborator *e, const struct signature *signature,
         mention.callee = x->word.name;
     else if (find_formal(signature, x->word.name) == NONE)
         mention.tensor = tensor_of(find_symbol(e, x->word.name));
+    /* As in `x.T` and `x.sum()`. */
+    if (!mention.tensor && x->qualifier && find_formal(signature, x->qualifier->name) == NONE)
+        mention.tensor = tensor_of(find_symbol(e, x->qualifier->name));
     if (mention.callee || mention.tensor)
         signature->def->mentions = POOL_INIT(e->pool, struct mention, mention);
 }

@@ -134,6 +134,9 @@ static bool read_matmul(struct elaborator *e, struct contraction *c)
     const struct shape *a = &c->operands[0].shape, *b = &c->operands[1].shape;
     if (MIN(a->rank, b->rank) == 0 || MAX(a->rank, b->rank) > MOST_BATCH_AXES + 2)
         return ERROR(e, c->location, "'@' takes tensors with 1 to %d axes", MOST_BATCH_AXES + 2);
+    if (is_word(c->syntax->word, "dot") && a->rank > 1 && b->rank > 2)
+        return ERROR(e, c->location,
+                     "dot takes a vector or a matrix on the right; write '@' or einsum");
     bool fits = axes_may_match(e->ir, a, a->rank - 1, b, MAX(b->rank, 2) - 2);
     for (uint32_t k = 3; k <= MIN(a->rank, b->rank); k++)
         fits &= may_meet(e, a, a->rank - k, b, b->rank - k);

@@ -76,7 +76,8 @@ struct elaborator {
     /* Where elaboration is. Each may be NULL. */
     struct call *call;                 /* whose kernel's own expressions are being evaluated */
     const struct expansion *expansion; /* the innermost call of a def */
-    struct breakable *breakable;       /* the innermost loop, unless a def has been called in it */
+    const struct mask *mask;     /* through which the value that is being evaluated is written */
+    struct breakable *breakable; /* the innermost loop, unless a def has been called in it */
     const struct location *first_statement; /* of the entry that the top level forms */
 };
 

@@ -81,17 +81,23 @@ bool is_known_choice(struct elaborator *e, const struct expression *x);
 void begin_expression(struct elaborator *e);
 bool end_expression(struct elaborator *e, bool ok);
 bool evaluate_array(struct elaborator *e, const struct expression *x, struct array *array);
+/* The step of `evaluate_array` that handles the root of `x`. */
+bool evaluate_tree(struct elaborator *e, const struct expression *x, struct array *array);
 /* Computes a tensor into a new temporary, unless it turns out to be a view. */
 bool compute_view(struct elaborator *e, const struct expression *x, struct view *view);
 /* For a call of an elementwise function that has only numbers. */
 bool fold_elementwise(struct elaborator *e, const struct expression *call, struct value *value);
 void note_pending_read(struct elaborator *e, const struct view *view,
                        const struct location *location);
+/* Whether an open expression has read any part of the view's buffer. */
+bool is_being_read(const struct elaborator *e, const struct view *view);
 /* Reports an error if the current call writes what its expression has already read. */
 void protect_pending_reads(struct elaborator *e, const struct view *written);
 
 /* array_functions.c */
 bool names_array_function(const char *name);
+/* Whether it calls such a function, which no kernel or type hides. */
+bool is_array_call(struct elaborator *e, const struct expression *x);
 /* Whether it is a call of `reshape` or `reinterpret`. */
 bool is_view_function(struct elaborator *e, const struct expression *x);
 void suggest_array_functions(struct suggestion *suggestion);
@@ -108,7 +114,18 @@ bool call_elementwise(struct elaborator *e, const struct expression *call,
 /* indexing.c */
 /* Whether a view can express this item of an index. */
 bool is_plain_index(struct elaborator *e, const struct expression *item);
-bool index_array(struct elaborator *e, const struct expression *x, struct array *array);
+bool is_none(struct elaborator *e, const struct expression *x);
+/* The first item of an index that is a tensor, or NULL. */
+const struct expression *find_tensor_index(struct elaborator *e, const struct expression *x);
+/* Checks an index into that axis during the run, and makes it an i64 that counts from the start. */
+bool bound_index(struct elaborator *e, struct array *index, const struct shape *shape,
+                 uint32_t axis);
+/* In these two, `given` is the value of that first tensor, or NULL if it has yet to be evaluated.
+ * The second applies the items of `x` to another view. */
+bool index_array(struct elaborator *e, const struct expression *x, const struct array *given,
+                 struct array *array);
+bool apply_indices(struct elaborator *e, const struct expression *x, const struct view *view,
+                   const struct array *given, struct array *array);
 
 /* einsum.c */
 bool is_product(struct elaborator *e, const struct expression *x);

@@ -133,11 +133,8 @@ static bool report_no_library(struct elaborator *e, const struct word *word)
         word->location};
     if (!find_symbol(e, library.name))
         return find_library(e, &library);
-    return ERROR(e, &word->location, "'%s' is no library, so it has no variable '%s'%s",
-                 library.name->text, name,
-                 strcmp(name, "T") == 0       ? "; a transpose is written transpose(x)"
-                 : strcmp(name, "shape") == 0 ? "; an extent is written size(x, axis)"
-                                              : "");
+    return ERROR(e, &word->location, "'%s' is no library, so it has no variable '%s'",
+                 library.name->text, name);
 }
 
 static bool report_missing(struct elaborator *e, const struct word *word, const struct search *s,

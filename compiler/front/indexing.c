@@ -9,23 +9,33 @@ struct indexer {
     struct view view;
     struct shape shape; /* of the result, without the gathered axes */
     struct index_map map;
-    uint32_t axis;           /* the view's next */
-    struct array offsets;    /* that the tensors among the indices add up to, if it has a term */
-    uint32_t first_gathered; /* where in `shape` their axes go */
-    uint32_t last_chosen;    /* the rank of `shape` at the last index that was no slice, or NONE */
+    uint32_t axis;             /* the view's next */
+    struct array offsets;      /* that the tensors among the indices add up to, if it has a term */
+    const struct array *given; /* the value of the next tensor among them, or NULL */
+    uint32_t first_gathered;   /* where in `shape` their axes go */
+    uint32_t last_chosen; /* the rank of `shape` at the last index that was no slice, or NONE */
 };
 
-static bool is_new_axis(struct elaborator *e, const struct expression *item)
+bool is_none(struct elaborator *e, const struct expression *x)
 {
-    return item->kind == EXPR_NAME && !find_symbol(e, item->word.name) &&
-           (is_word(item->word, "None") || is_word(item->word, "newaxis"));
+    return x->kind == EXPR_NAME && (is_word(x->word, "None") || is_word(x->word, "newaxis")) &&
+           !find_symbol(e, x->word.name);
+}
+
+const struct expression *find_tensor_index(struct elaborator *e, const struct expression *x)
+{
+    for (const struct expression *item = x->items.first; x->kind == EXPR_INDEX && item;
+         item = item->next)
+        if (item->kind != EXPR_SLICE && is_tensor_expression(e, item))
+            return item;
+    return NULL;
 }
 
 bool is_plain_index(struct elaborator *e, const struct expression *item)
 {
-    return item->kind == EXPR_SLICE ? !item->third
-                                    : item->kind != EXPR_ELLIPSIS && !is_new_axis(e, item) &&
-                                          !is_tensor_expression(e, item);
+    return item->kind == EXPR_SLICE
+               ? !item->third
+               : item->kind != EXPR_ELLIPSIS && !is_none(e, item) && !is_tensor_expression(e, item);
 }
 
 static bool add_axis(struct elaborator *e, const struct location *location, struct indexer *n,
@@ -119,36 +129,44 @@ static bool apply_integer(struct elaborator *e, struct array *array, enum operat
                           array_of_literal(integer, array->location), array);
 }
 
+bool bound_index(struct elaborator *e, struct array *index, const struct shape *shape,
+                 uint32_t axis)
+{
+    const struct location *at = index->location;
+    uint32_t length = length_of(e->module, shape, axis);
+    if (class_of(index->type) != INTEGERS)
+        return ERROR(e, at, "an index is an integer, and this is %s%s", gk_types[index->type].name,
+                     index->type == GKRT_BOOL ? "; where(...) chooses by a mask" : "");
+    uint32_t one = integer_expression(e->module, 1),
+             count = count_of_axes(e->module, &index->shape, ~0U);
+    if (element_count(&index->shape) > 0 &&
+        (shape->extents[axis] == 0 ||
+         !require_at_most(e->ir, operation_on(e->module->context, GKP_MINIMUM, count, one), 0,
+                          length, at, "'%.*s' indexes an axis of length 0", QUOTE(at))))
+        return ERROR(e, at, "this indexes an axis of length 0");
+    if ((index->type == GKRT_U64 && !apply_integer(e, index, OP_MINIMUM, INT64_MAX)) ||
+        !cast_array(e->ir, index, GKRT_I64) || !require_index(e->ir, index, length, at))
+        return false;
+    struct node bound = {OP_BOUND, GKRT_I64, .bits = shape->extents[axis]};
+    index->term = new_term(e->ir, bound, index->term,
+                           shape->lengths[axis] ? size_term(e->ir, length) : NULL, NULL);
+    return true;
+}
+
 static bool take_tensor_index(struct elaborator *e, const struct expression *item,
                               struct indexer *n)
 {
     struct array index[2];
     struct shape shape = view_shape(&n->view);
-    uint32_t axis = n->axis++, length = length_of(e->module, &shape, axis),
+    uint32_t axis = n->axis++, one = integer_expression(e->module, 1),
              stride = present_stride(e->ir, &n->view, axis);
-    if (!evaluate_array(e, item, index))
+    if (n->given)
+        *index = *n->given;
+    else if (!evaluate_array(e, item, index))
         return false;
-    if (class_of(index->type) != INTEGERS)
-        return ERROR(e, &item->location, "an index is an integer, and this is %s%s",
-                     gk_types[index->type].name,
-                     index->type == GKRT_BOOL ? "; where(...) chooses by a mask" : "");
-    uint32_t one = integer_expression(e->module, 1),
-             count = count_of_axes(e->module, &index->shape, ~0U);
-    if (element_count(&index->shape) > 0 &&
-        (shape.extents[axis] == 0 ||
-         !require_at_most(e->ir, operation_on(e->module->context, GKP_MINIMUM, count, one), 0,
-                          length, &item->location, "'%.*s' indexes an axis of length 0",
-                          QUOTE(&item->location))))
-        return ERROR(e, &item->location, "this indexes an axis of length 0");
-    if ((index->type == GKRT_U64 && !apply_integer(e, index, OP_MINIMUM, INT64_MAX)) ||
-        !cast_array(e->ir, index, GKRT_I64) ||
-        !require_index(e->ir, index, length, &item->location))
+    n->given = NULL;
+    if (!bound_index(e, index, &shape, axis))
         return false;
-    struct node bound = {OP_BOUND, GKRT_I64, .bits = shape.extents[axis]},
-                present = {OP_VALUE, GKRT_I64, .source = length, .bits = GKRT_I64};
-    index->term =
-        new_term(e->ir, bound, index->term,
-                 shape.lengths[axis] ? new_term(e->ir, present, NULL, NULL, NULL) : NULL, NULL);
     index[1] = n->offsets;
     if ((stride != one && !combine_arrays(e->ir, &item->location, OP_MULTIPLY, *index,
                                           array_of_size(e->ir, stride, &item->location), index)) ||
@@ -175,7 +193,7 @@ static bool take_items(struct elaborator *e, const struct expression *x, struct 
     size_t indexed = 0, ellipses = 0;
     for (const struct expression *item = x->items.first; item; item = item->next) {
         ellipses += item->kind == EXPR_ELLIPSIS;
-        indexed += item->kind != EXPR_ELLIPSIS && !is_new_axis(e, item);
+        indexed += item->kind != EXPR_ELLIPSIS && !is_none(e, item);
     }
     if (ellipses > 1)
         return ERROR(e, &x->location, "an index has at most one '...'");
@@ -187,7 +205,7 @@ static bool take_items(struct elaborator *e, const struct expression *x, struct 
             ok = ok && take_slice(e, &whole, n);
         if (item->kind != EXPR_ELLIPSIS)
             ok = item->kind == EXPR_SLICE ? take_slice(e, item, n)
-                 : is_new_axis(e, item)   ? add_axis(e, &item->location, n, 1, 0)
+                 : is_none(e, item)       ? add_axis(e, &item->location, n, 1, 0)
                                           : take_choice(e, item, n);
     }
     while (ok && n->axis < n->view.rank)
@@ -215,15 +233,11 @@ static bool insert_gathered_axes(struct elaborator *e, const struct location *lo
     return route_array(e->ir, &n->offsets, &route, &n->shape);
 }
 
-bool index_array(struct elaborator *e, const struct expression *x, struct array *array)
+bool apply_indices(struct elaborator *e, const struct expression *x, const struct view *view,
+                   const struct array *given, struct array *array)
 {
-    struct indexer n = {.last_chosen = NONE};
-    bool is_view = may_be_view(e, x->first);
-    if (is_view ? !evaluate_view(e, x->first, &n.view)
-                : !evaluate_array(e, x->first, array) || !put_in_memory(e->ir, array, &n.view))
-        return false;
-    n.map.array = view_map(e->ir, &n.view).array;
-    struct array whole = is_view ? (struct array){.type = view_type(e->ir, &n.view)} : *array;
+    struct indexer n = {*view, .map.array = view_map(e->ir, view).array, .given = given,
+                        .last_chosen = NONE};
     if (!take_items(e, x, &n) || (n.offsets.term && !insert_gathered_axes(e, &x->location, &n)))
         return false;
     note_pending_read(e, &n.view, &x->location);
@@ -234,11 +248,22 @@ bool index_array(struct elaborator *e, const struct expression *x, struct array 
     load.map = n.map;
     struct term *term = new_term(e->ir, load, n.offsets.term, NULL, NULL);
     term->view = array->term->view;
-    *array = (struct array){n.shape,
-                            whole.type,
-                            .term = term,
-                            .location = &x->location,
-                            .is_widened = whole.is_widened,
-                            .own_type = whole.own_type};
+    *array = (struct array){n.shape, array->type, .term = term, .location = &x->location};
+    return true;
+}
+
+bool index_array(struct elaborator *e, const struct expression *x, const struct array *given,
+                 struct array *array)
+{
+    struct view view;
+    struct array whole;
+    if (may_be_view(e, x->first))
+        return evaluate_view(e, x->first, &view) && apply_indices(e, x, &view, given, array);
+    if (!evaluate_array(e, x->first, &whole) || !put_in_memory(e->ir, &whole, &view) ||
+        !apply_indices(e, x, &view, given, array))
+        return false;
+    array->type = whole.type;
+    array->is_widened = whole.is_widened;
+    array->own_type = whole.own_type;
     return true;
 }

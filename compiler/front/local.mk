@@ -8,6 +8,7 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/front/array_powers.c \
 	compiler/front/array_promotion.c \
 	compiler/front/array_reductions.c \
+	compiler/front/array_reindexing.c \
 	compiler/front/array_reshaping.c \
 	compiler/front/arrays.c \
 	compiler/front/arrays.h \
@@ -50,8 +51,11 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/front/libraries.c \
 	compiler/front/loaded_values.c \
 	compiler/front/loops.c \
+	compiler/front/masks.c \
+	compiler/front/masks.h \
 	compiler/front/matrix_products.c \
 	compiler/front/members.c \
+	compiler/front/methods.c \
 	compiler/front/numbers.c \
 	compiler/front/opaque_ops.c \
 	compiler/front/open_ends.c \
@@ -65,6 +69,16 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/front/prelude.c \
 	compiler/front/prelude.h \
 	compiler/front/products.h \
+	compiler/front/routine_arguments.c \
+	compiler/front/routine_creation.c \
+	compiler/front/routine_joining.c \
+	compiler/front/routine_kernels.c \
+	compiler/front/routine_rearranging.c \
+	compiler/front/routine_sorting.c \
+	compiler/front/routine_statistics.c \
+	compiler/front/routines.c \
+	compiler/front/routines.h \
+	compiler/front/scatters.c \
 	compiler/front/scope.c \
 	compiler/front/scope.h \
 	compiler/front/sharing.c \

@@ -44,7 +44,8 @@ enum operation operation_of(const struct expression *x)
                                      [OPERATOR_NOT_EQUAL] = OP_NOT_EQUAL,
                                      [OPERATOR_AND] = OP_AND,
                                      [OPERATOR_OR] = OP_OR,
-                                     [OPERATOR_POWER] = OP_POWER};
+                                     [OPERATOR_POWER] = OP_POWER,
+                                     [OPERATOR_FLOOR_DIVIDE] = OP_FLOOR_DIVIDE};
     return x->second          ? (enum operation)binary[x->symbol]
            : x->symbol == '-' ? OP_NEGATIVE
                               : OP_INVERT;
@@ -52,7 +53,8 @@ enum operation operation_of(const struct expression *x)
 
 static bool builtin_constant(const char *name, struct value *value)
 {
-    int index = word_index(builtin_constants, name);
+    static const char *const pythons[] = {"False", "True", NULL};
+    int index = MAX(word_index(builtin_constants, name), word_index(pythons, name));
     *value = index < 2 ? truth_value(index)
                        : real_value(index == 2   ? INFINITY
                                     : index == 3 ? NAN
@@ -168,7 +170,8 @@ bool is_float(struct elaborator *e, const struct expression *x)
         return x->symbol != '!' && is_float(e, x->first);
     case EXPR_BINARY:
         return (x->symbol == '+' || x->symbol == '-' || x->symbol == '*' || x->symbol == '/' ||
-                x->symbol == '%' || x->symbol == OPERATOR_POWER) &&
+                x->symbol == '%' || x->symbol == OPERATOR_POWER ||
+                x->symbol == OPERATOR_FLOOR_DIVIDE) &&
                (is_float(e, x->first) || is_float(e, x->second));
     case EXPR_CONDITIONAL:
         return is_float(e, x->second) || is_float(e, x->third);

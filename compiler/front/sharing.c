@@ -25,10 +25,24 @@ static bool is_writable(const struct elaborator *e, const struct tensor *tensor)
 /* How `x` would share memory with the one tensor that it reads. */
 static enum alias_kind kind_of_alias(struct elaborator *e, const struct expression *x)
 {
+    static const char *const rearranging[] = {"transpose",
+                                              "reshape",
+                                              "reinterpret",
+                                              "ravel",
+                                              "squeeze",
+                                              "expand_dims",
+                                              "swapaxes",
+                                              "moveaxis",
+                                              "flip",
+                                              "fliplr",
+                                              "flipud",
+                                              "diagonal",
+                                              "sliding_window_view",
+                                              NULL};
     bool holds;
     if (x->kind == EXPR_INDEX)
         return !gathers(e, x) && kind_of_alias(e, x->first) ? ALIAS_SLICE : ALIAS_NONE;
-    if (x->items.first && (is_builtin_call(e, x, "transpose") || is_view_function(e, x))) {
+    if (x->items.first && is_array_call(e, x) && word_index(rearranging, x->word.name->text) >= 0) {
         enum alias_kind inner = kind_of_alias(e, x->items.first);
         return inner == ALIAS_WHOLE ? ALIAS_REARRANGED : inner;
     }

@@ -140,6 +140,10 @@ static bool elaborate_statement(struct elaborator *e, const struct statement *s)
     if ((s->kind == STATEMENT_OP || s->kind == STATEMENT_ASSIGN) && e->ir->block == 0 &&
         !e->first_statement)
         e->first_statement = &s->location;
+    if (!resolve_methods(e, s)) {
+        abandon_statement(e, s);
+        return false;
+    }
     const char *what = statement_kinds[s->kind].top_level_only;
     if (!what || e->scopes->depth == 0)
         return statement_kinds[s->kind].elaborate(e, s);

@@ -35,6 +35,9 @@ bool elaborate_break(struct elaborator *e, const struct statement *s);
 bool elaborate_assignment(struct elaborator *e, const struct statement *s);
 bool elaborate_op(struct elaborator *e, const struct statement *s);
 
+/* methods.c. Turns NumPy's other spellings in the statement's own expressions into calls. */
+bool resolve_methods(struct elaborator *e, const struct statement *s);
+
 /* places.c */
 bool evaluate_place(struct elaborator *e, const struct place_syntax *syntax, uint8_t *place);
 bool elaborate_on(struct elaborator *e, const struct statement *s);

@@ -32,6 +32,10 @@ void abandon_targets(struct elaborator *e, struct expression_list targets);
 /* Adds a note on how to replace a named number with something that can change. */
 void note_changing_number(struct elaborator *e, const struct symbol *symbol);
 
+/* assignments.c. Gives the value the type and the shape of `to`, as storing it would. */
+struct array;
+bool fit_to_target(struct elaborator *e, struct array *value, const struct array *to);
+
 /* sharing.c. The first is called for each target, and the second once for the statement. */
 bool begin_assignment(struct elaborator *e, const struct statement *s, struct target *target);
 void end_assignment(struct elaborator *e, const struct statement *s, struct target *targets,

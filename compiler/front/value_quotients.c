@@ -42,7 +42,7 @@ static bool report_remainder(struct ir_builder *ir, const struct location *locat
 {
     return ERROR(ir, location,
                  "'%.*s' %s a remainder, which NumPy would keep; make one side a float for the "
-                 "true quotient, or write floor_divide(a, b) for a whole one",
+                 "true quotient, or write a // b for a whole one",
                  QUOTE(location), is_certain ? "drops" : "may drop");
 }
 

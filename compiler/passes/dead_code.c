@@ -45,22 +45,48 @@ static uint64_t origin_of(const struct location *location)
     return origin;
 }
 
-/* The last pass of a `for` often prepares for a next one, which is no mistake either. */
+/* The same for a statement of a def, whichever call it is in. */
+static uint64_t statement_of(const struct location *location)
+{
+    return ~origin_of(&(struct location){location->source, .offset = location->offset});
+}
+
+/* The same for all that one call of a def makes. */
+static uint64_t call_of(const struct location *location)
+{
+    const struct call_chain *call = location->calls;
+    while (call && call->is_pass)
+        call = call->outer;
+    return origin_of(&(struct location){.calls = call});
+}
+
+static bool contains(const uint64_t *sorted, size_t count, uint64_t key)
+{
+    size_t at = count_below(sorted, count, key);
+    return at < count && sorted[at] == key;
+}
+
+/* The last pass of a `for` often prepares for a next one, which is no mistake either. Nor is it if
+ * a call of a def does without a statement that another call needs. */
 static void warn_of_dead_ops(const struct module *module, const struct block *block,
                              const bool *needed, struct diagnostics *d)
 {
-    uint64_t *kept = NEW_ARRAY(uint64_t, block->ops.count);
+    uint64_t *kept = NEW_ARRAY(uint64_t, 3 * block->ops.count);
     size_t count = 0;
     EACH(op, block->ops)
-        if (needed[op - block->ops.items] && !op->implied)
+        if (needed[op - block->ops.items] && !op->implied) {
             kept[count++] = origin_of(op->location);
+            kept[count++] = statement_of(op->location);
+            kept[count++] = call_of(op->location);
+        }
     count = sort_distinct(kept, count);
     EACH(op, block->ops) {
         if (needed[op - block->ops.items] || op->implied || writes_only_empty_views(module, op))
             continue;
         const char *quote = op->kind == COPY_OP || op->kind == FILL_OP ? "" : "'";
-        size_t at = count_below(kept, count, origin_of(op->location));
-        if (at == count || kept[at] != origin_of(op->location))
+        if (!contains(kept, count, origin_of(op->location)) &&
+            !(contains(kept, count, statement_of(op->location)) &&
+              contains(kept, count, call_of(op->location))))
             report_warning(
                 d, op->location, "nothing lasting depends on this %s%s%s, so it is dropped%s",
                 quote, op->name, quote,

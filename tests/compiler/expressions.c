@@ -95,6 +95,12 @@ START_TEST(varying_shapes_compile_for_cuda)
 }
 END_TEST
 
+START_TEST(routines_agree_with_numpy)
+{
+    compare("routines.py", seed_count(platform == GPU ? 8 : 4), backend(), NULL);
+}
+END_TEST
+
 static void check_extremes(const char *backend, const char *last)
 {
     ASSERT_SUCCEEDS(RUN("python3", "-B", source_path("tests/expressions/extremes.py"), gkc_path(),
@@ -268,6 +274,7 @@ Suite *make_suite(void)
             tcase_add_test(tests, loops_agree_with_python);
             tcase_add_test(tests, varying_lengths_agree_with_numpy);
             tcase_add_test(tests, varying_shapes_agree_with_numpy);
+            tcase_add_test(tests, routines_agree_with_numpy);
             tcase_add_test(tests, functions_and_casts_hold_over_their_whole_range);
         }
         if (has_numpy && place == HOST && has_cuda_kernels) {
