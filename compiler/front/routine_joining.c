@@ -5,7 +5,7 @@
 
 enum {
     MOST_LAZY_PARTS = 4,
-    LARGEST_LAZY_PART = 48, /* in terms; each element computes all the parts */
+    LARGEST_LAZY_PART = 48, /* in terms, if it is mostly computed for others' elements */
     FEW_ELEMENTS = 4096     /* in so small a result, a launch for each part costs more */
 };
 
@@ -48,7 +48,8 @@ static bool join_lazily(struct ir_builder *ir, struct array *parts, size_t count
         if (i + 1 < count)
             index = combine_indices(ir, OP_MINIMUM, index,
                                     size_term(ir, end_of(ir, minus_one, part, axis)));
-        if ((part->term->size > LARGEST_LAZY_PART && depends_on_axis(part->term, axis) &&
+        if ((part->term->size > LARGEST_LAZY_PART &&
+             2 * part->shape.extents[axis] <= result->shape.extents[axis] &&
              !put_in_memory(ir, part, &view)) ||
             !reindex_axis(ir, part, &result->shape, axis, index))
             return false;

@@ -53,7 +53,10 @@ def spell_index(index):
 
 def unshared(text):
     """A name for what may be a view in NumPy can be updated only if it is said to be a copy."""
-    may_be_view = text.endswith("]") or text.startswith(("transpose", "reshape")) or "?" in text
+    may_be_view = text.endswith("]") or text.lstrip("(").startswith(
+        ("transpose", "reshape", "flip", "diag", "sliding")
+    )
+    may_be_view |= "?" in text or text.endswith(".T")
     return f"copy({text})" if may_be_view else text
 
 
@@ -193,6 +196,8 @@ class Program:
             self.arange,
             self.part,
             self.call,
+            self.routine,
+            self.routine,
         ]
         for _ in range(4):
             try:
@@ -278,6 +283,33 @@ class Program:
 
     def part(self, shape, depth):
         return self.fitted(self.expression(tuple(n + (n > 1) for n in shape), depth), shape)
+
+    def routine(self, shape, depth):
+        """One that moves elements. routines.py has them all, but not among other expressions."""
+        require(shape and shape[0] > 2)
+        k, axis = self.random.randint(-4, 4), self.random.randrange(len(shape))
+        n, rest, sides = shape[0], shape[1:], [[1, 1]] + [[0, 0]] * (len(shape) - 1)
+        windows = np.lib.stride_tricks.sliding_window_view
+        own, form, function = self.random.choice(
+            [
+                (shape[::-1], "({}).T", np.transpose),
+                (shape, f"roll({{}}, {k}, {axis})", lambda x: np.roll(x, k, axis)),
+                (shape, f"flip({{}}, {axis})", lambda x: np.flip(x, axis)),
+                ((n - 2, *rest), f"pad({{}}, {sides})", lambda x: np.pad(x, sides)),
+                ((n - 2, *rest), f'pad({{}}, {sides}, "wrap")', lambda x: np.pad(x, sides, "wrap")),
+                ((1, *rest), f"repeat({{}}, {n}, 0)", lambda x: np.repeat(x, n, 0)),
+                (shape if rest else (), f"triu({{}}, {k})", lambda x: np.triu(x, k)),
+                (
+                    (n + shape[-1] - 1, *rest[:-1]) if rest else (),
+                    f"sliding_window_view({{}}, {shape[-1]}, 0)",
+                    lambda x: windows(x, shape[-1], 0),
+                ),
+            ]
+        )
+        require(own and math.prod(own) <= MOST_ELEMENTS)
+        value = self.expression(own, depth)
+        require(values.kept_type(value) == value.type)
+        return value.rearranged(form.format(value.text), function)
 
     def gather(self, shape, depth):
         first = self.random.randint(0, len(shape))
