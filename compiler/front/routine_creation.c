@@ -162,7 +162,7 @@ static bool call_diag(struct routine_call *c, struct array *result)
     parts[0] = *result;
     parts[1] =
         constant_array(c->ir, c->at, result->type, &(struct shape){1, .extents = {llabs(k)}}, 0);
-    if (!concatenate_arrays(c->e, c->at, parts, 2, 0, result) ||
+    if (!concatenate_arrays(c->e, c->at, parts, 2, 0, NULL, result) ||
         !spread_to_square(c->ir, result, k < 0))
         return false;
     keep_where(c->ir, result, OP_EQUAL, integer_term(c->ir, k));

@@ -6,7 +6,8 @@
 enum {
     MOST_LAZY_PARTS = 4,
     LARGEST_LAZY_PART = 48, /* in terms, if it is mostly computed for others' elements */
-    FEW_ELEMENTS = 4096     /* in so small a result, a launch for each part costs more */
+    FEW_ELEMENTS = 4096,    /* in so small a result, a launch for each part costs more */
+    MANY_ELEMENTS = 1 << 20
 };
 
 static uint32_t end_of(struct ir_builder *ir, uint32_t start, const struct array *part,
@@ -60,40 +61,50 @@ static bool join_lazily(struct ir_builder *ir, struct array *parts, size_t count
     return true;
 }
 
-static bool join_in_memory(struct elaborator *e, struct array *parts, size_t count, uint32_t axis,
-                           struct array *result)
+static bool store_side_by_side(struct elaborator *e, const struct location *at,
+                               const struct array *parts, size_t count, uint32_t axis,
+                               const struct view *whole)
 {
     struct ir_builder *ir = e->ir;
-    const struct location *at = result->location;
     const struct expression *slice =
         POOL_INIT(e->pool, struct expression, {EXPR_SLICE, .location = *at});
-    struct view whole =
-        new_temporary(ir, "(expression)", at, working_type(result->type), &result->shape);
     uint32_t start = integer_expression(ir->module, 0);
+    uint8_t own = whole->axes[axis];
     bool varies = false;
     for (size_t i = 0; i < count; i++)
         varies |= parts[i].shape.lengths[axis] != NULL;
     /* A piece whose place only a run knows does not count as having been written. */
     if (varies)
-        emit_fill(ir, &whole, start, at)->implied = true;
-    struct view piece = whole;
-    piece.hi[axis] = 0;
-    for (struct array *part = parts; part < parts + count; part++) {
+        emit_fill(ir, whole, start, at)->implied = true;
+    struct view piece = *whole;
+    piece.hi[own] = piece.lo[own];
+    for (const struct array *part = parts; part < parts + count; part++) {
         uint32_t end = end_of(ir, start, part, axis);
         if (varies) {
-            piece = whole;
-            if (!narrow_between(e, slice, start, end, &piece, (uint8_t)axis))
+            piece = *whole;
+            if (!narrow_between(e, slice, start, end, &piece, own))
                 return false;
         } else {
-            piece.lo[axis] = piece.hi[axis];
-            piece.hi[axis] += part->shape.extents[axis];
+            piece.lo[own] = piece.hi[own];
+            piece.hi[own] += part->shape.extents[axis];
         }
         emit_store(ir, &piece, view_map(ir, &piece), part->term, &part->shape, 0, at);
         start = end;
     }
-    whole.is_computed = true;
-    result->term = array_of_view(ir, &whole, at).term;
     return true;
+}
+
+/* Choosing along the last axis is slower than copying, and pays only if it saves a store. */
+static bool is_better_stored(struct elaborator *e, const struct target *target,
+                             const struct array *parts, size_t count, uint32_t axis,
+                             const struct array *result)
+{
+    bool is = axis + 1 == result->shape.rank && element_count(&result->shape) >= MANY_ELEMENTS &&
+              !varying_axes(&result->shape);
+    for (size_t i = 0; i < count; i++)
+        is &= !parts[i].shape.lengths[axis];
+    return is && result->shape.extents[axis] > 16 * (int64_t)count &&
+           can_write_directly(e, target, result->type, &result->shape);
 }
 
 static bool match_other_axes(struct elaborator *e, const struct shape *first, struct array *part,
@@ -108,7 +119,7 @@ static bool match_other_axes(struct elaborator *e, const struct shape *first, st
 }
 
 bool concatenate_arrays(struct elaborator *e, const struct location *at, struct array *parts,
-                        size_t count, uint32_t axis, struct array *result)
+                        size_t count, uint32_t axis, struct target *target, struct array *result)
 {
     struct ir_builder *ir = e->ir;
     gkrt_type type = common_array_type(parts, count);
@@ -130,9 +141,17 @@ bool concatenate_arrays(struct elaborator *e, const struct location *at, struct 
     *result = kept == 1 ? *parts : constant_array(ir, at, type, &shape, 0);
     if (kept <= 1 || element_count(&shape) == 0)
         return true;
-    return can_join_lazily(ir, parts, kept, axis, &shape)
-               ? join_lazily(ir, parts, kept, axis, result)
-               : join_in_memory(e, parts, kept, axis, result);
+    if (is_better_stored(e, target, parts, kept, axis, result)) {
+        target->is_written = true;
+        return prepare_target(e, target, type, &shape, true) &&
+               store_side_by_side(e, at, parts, kept, axis, &target->view);
+    }
+    if (can_join_lazily(ir, parts, kept, axis, &shape))
+        return join_lazily(ir, parts, kept, axis, result);
+    struct view whole = new_temporary(ir, "(expression)", at, working_type(type), &shape);
+    whole.is_computed = true;
+    result->term = array_of_view(ir, &whole, at).term;
+    return store_side_by_side(e, at, parts, kept, axis, &whole);
 }
 
 static struct array *read_parts(struct elaborator *e, const struct expression *list)
@@ -160,7 +179,7 @@ static bool stack_arrays(struct elaborator *e, const struct location *at, struct
         if (!insert_axis(e->ir, &parts[i], axis))
             return false;
     }
-    return concatenate_arrays(e, at, parts, count, axis, result);
+    return concatenate_arrays(e, at, parts, count, axis, NULL, result);
 }
 
 bool stack_list(struct elaborator *e, const struct expression *list, struct array *result)
@@ -194,7 +213,7 @@ static bool call_concatenate(struct routine_call *c, struct array *result)
             return false;
     }
     return read_axis(c, c->arguments[1], parts->shape.rank, &axis) &&
-           concatenate_arrays(c->e, c->at, parts, count, (uint32_t)axis, result);
+           concatenate_arrays(c->e, c->at, parts, count, (uint32_t)axis, c->target, result);
 }
 
 /* NumPy takes one value for all sides, a pair for all axes, or a pair for each axis. */
@@ -240,7 +259,8 @@ static bool pad_with_values(struct routine_call *c, struct array *array, uint32_
         part->is_of_numbers = false;
         part->shape = shape;
     }
-    return concatenate_arrays(c->e, c->at, parts, 3, axis, array);
+    return concatenate_arrays(c->e, c->at, parts, 3, axis,
+                              axis + 1 == array->shape.rank ? c->target : NULL, array);
 }
 
 /* Brings an index that may lie outside an axis of length `n` back into it. */

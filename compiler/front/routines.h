@@ -88,9 +88,9 @@ struct array constant_array(struct ir_builder *ir, const struct location *locati
 bool space_evenly(struct ir_builder *ir, const struct location *at, struct array start,
                   struct array stop, uint32_t count, bool has_stop, struct array *result);
 
-/* routine_joining.c. They change the parts. */
+/* routine_joining.c. The first changes the parts, and `target` is as for `call_routine`. */
 bool concatenate_arrays(struct elaborator *e, const struct location *at, struct array *parts,
-                        size_t count, uint32_t axis, struct array *result);
+                        size_t count, uint32_t axis, struct target *target, struct array *result);
 bool stack_list(struct elaborator *e, const struct expression *list, struct array *result);
 
 /* routine_rearranging.c */

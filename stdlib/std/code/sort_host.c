@@ -1,6 +1,9 @@
 /* A radix sort from the highest digit down. Each pass spreads the items over about as many buckets,
  * between the least and the greatest of them, and an insertion sort finishes the small buckets. To
- * give indices, an item is a key with its index below it, so ties keep their order. */
+ * give indices, an item is a key with its index below it, so ties keep their order.
+ *
+ * Short rows are instead sorted several at a time, one in each lane of a vector. */
+#include <gkc_math.h>
 #include <gkrt_call.h>
 #include <string.h>
 
@@ -62,33 +65,39 @@ RADIX_SORT(uint32_t)
 RADIX_SORT(uint64_t)
 RADIX_SORT(__uint128_t)
 
-/* `items` has room for two rows. */
-#define SORT_AXIS(name, Key, Item, gives_indices)                                           \
-    static inline void name(void *y, const void *x, int64_t rows, int64_t n, int64_t inner, \
-                            bool downwards, int kind, Item *items)                          \
-    {                                                                                       \
-        const int index_bits = 8 * (sizeof(Item) - sizeof(Key));                            \
-        for (int64_t row = 0; row < rows; row++) {                                          \
-            const int64_t start = start_of_row(row, n, inner);                              \
-            for (int64_t i = 0; i < n; i++) {                                               \
-                const Key bits = ((const Key *)x)[start + i * inner];                       \
-                items[i] = (Item)key_of(bits, sizeof bits, kind, gives_indices, downwards)  \
-                               << index_bits |                                              \
-                           (Item)((gives_indices) ? i : 0);                                 \
-            }                                                                               \
-            sort_##Item(items, items + n, (uint32_t)n);                                     \
-            for (int64_t i = 0; i < n; i++)                                                 \
-                if (gives_indices)                                                          \
-                    ((int64_t *)y)[start + i * inner] = (uint32_t)items[i];                 \
-                else                                                                        \
-                    ((Key *)y)[start + i * inner] =                                         \
-                        (Key)bits_of((Key)items[i], sizeof(Key), kind, downwards);          \
-        }                                                                                   \
+/* These two turn element `i` of a row, which lies at `at`, into an item and back. */
+#define ITEMS(name, Key, Item, gives_indices)                                                   \
+    SHARED_FUNCTION Item load_##name(const void *x, int64_t at, int64_t i, bool downwards,      \
+                                     int kind)                                                  \
+    {                                                                                           \
+        const Item key =                                                                        \
+            (Item)key_of(((const Key *)x)[at], sizeof(Key), kind, gives_indices, downwards);    \
+        return key << 8 * (sizeof(Item) - sizeof(Key)) | (Item)((gives_indices) ? i : 0);       \
+    }                                                                                           \
+    SHARED_FUNCTION void store_##name(void *y, int64_t at, Item item, bool downwards, int kind) \
+    {                                                                                           \
+        if (gives_indices)                                                                      \
+            ((int64_t *)y)[at] = (uint32_t)item;                                                \
+        else                                                                                    \
+            ((Key *)y)[at] = (Key)bits_of((Key)item, sizeof(Key), kind, downwards);             \
+    }                                                                                           \
+    /* `items` has room for two rows. */                                                        \
+    static inline void name(void *y, const void *x, int64_t rows, int64_t n, int64_t inner,     \
+                            bool downwards, int kind, Item *items)                              \
+    {                                                                                           \
+        for (int64_t row = 0; row < rows; row++) {                                              \
+            const int64_t start = start_of_row(row, n, inner);                                  \
+            for (int64_t i = 0; i < n; i++)                                                     \
+                items[i] = load_##name(x, start + i * inner, i, downwards, kind);               \
+            sort_##Item(items, items + n, (uint32_t)n);                                         \
+            for (int64_t i = 0; i < n; i++)                                                     \
+                store_##name(y, start + i * inner, items[i], downwards, kind);                  \
+        }                                                                                       \
     }
-SORT_AXIS(sort_32, uint32_t, uint32_t, false)
-SORT_AXIS(sort_64, uint64_t, uint64_t, false)
-SORT_AXIS(argsort_32, uint32_t, uint64_t, true)
-SORT_AXIS(argsort_64, uint64_t, __uint128_t, true)
+ITEMS(sort_32, uint32_t, uint32_t, false)
+ITEMS(sort_64, uint64_t, uint64_t, false)
+ITEMS(argsort_32, uint32_t, uint64_t, true)
+ITEMS(argsort_64, uint64_t, __uint128_t, true)
 
 #ifdef KEY_BYTES
 
@@ -110,25 +119,82 @@ int sort_long(gkrt_call *call, void *y, const void *x, int64_t outer, int64_t n,
 
 #else
 
-#define SORT_ROWS(name, bits, Item)                                                          \
-    void name##_rows_##bits(void *y, const void *x, int64_t outer, int64_t n, int64_t inner, \
-                            bool downwards, int kind, int padded)                            \
-    {                                                                                        \
-        Item items[2 * SHORT_ROW];                                                           \
-        (void)padded;                                                                        \
-        name##_##bits(y, x, outer *inner, n, inner, downwards, kind, items);                 \
+/* Batcher's merge exchange, a network for any n: algorithm 5.2.2M in Knuth's third volume. */
+#define SORTING_NETWORK(Item)                                                                   \
+    GK_FOR_EACH_CPU static void exchange_##Item(Item items[][64 / sizeof(Item)], int n,         \
+                                                int padded)                                     \
+    {                                                                                           \
+        for (int p = padded / 2; p > 0; p /= 2)                                                 \
+            for (int q = padded, r = 0, d = p; q > p; q /= 2, d = q - p, r = p)                 \
+                for (int first = r; first + d < n; first += 2 * p)                              \
+                    for (int i = first; i < first + p && i + d < n; i++) {                      \
+                        Item *restrict low = items[i], *restrict high = items[i + d];           \
+                        GK_INDEPENDENT                                                          \
+                        _Pragma("GCC unroll 1") for (size_t lane = 0; lane < 64 / sizeof(Item); \
+                                                     lane++)                                    \
+                        {                                                                       \
+                            const Item a = low[lane], b = high[lane];                           \
+                            low[lane] = a < b ? a : b;                                          \
+                            high[lane] = a < b ? b : a;                                         \
+                        }                                                                       \
+                    }                                                                           \
+    }
+SORTING_NETWORK(uint32_t)
+SORTING_NETWORK(uint64_t)
+
+/* A last, partial set of rows repeats one of them. */
+#define SORT_ROWS(name, bits, Item)                                                                \
+    void name##_rows_##bits(void *y, const void *x, int64_t outer, int64_t n, int64_t inner,       \
+                            bool downwards, int kind, int padded)                                  \
+    {                                                                                              \
+        enum { LANES = 64 / sizeof(Item) };                                                        \
+        _Alignas(64) Item items[SHORT_ROW][LANES];                                                 \
+        const int64_t rows = outer * inner;                                                        \
+        if (rows < LANES / 2) {                                                                    \
+            name##_##bits(y, x, rows, n, inner, downwards, kind, (Item *)items);                   \
+            return;                                                                                \
+        }                                                                                          \
+        for (int64_t first = 0, starts[LANES]; first < rows; first += LANES) {                     \
+            for (int lane = 0; lane < LANES; lane++) {                                             \
+                starts[lane] = start_of_row(first + lane < rows ? first + lane : first, n, inner); \
+                for (int64_t i = 0; i < n; i++)                                                    \
+                    items[i][lane] =                                                               \
+                        load_##name##_##bits(x, starts[lane] + i * inner, i, downwards, kind);     \
+            }                                                                                      \
+            exchange_##Item(items, (int)n, padded);                                                \
+            for (int lane = 0; lane < LANES; lane++)                                               \
+                for (int64_t i = 0; i < n; i++)                                                    \
+                    store_##name##_##bits(y, starts[lane] + i * inner, items[i][lane], downwards,  \
+                                          kind);                                                   \
+        }                                                                                          \
     }
 SORT_ROWS(sort, 32, uint32_t)
 SORT_ROWS(sort, 64, uint64_t)
 SORT_ROWS(argsort, 32, uint64_t)
-SORT_ROWS(argsort, 64, __uint128_t)
 
+/* No vector has lanes of 128 bits. */
+void argsort_rows_64(void *y, const void *x, int64_t outer, int64_t n, int64_t inner,
+                     bool downwards, int kind, int padded)
+{
+    __uint128_t items[2 * SHORT_ROW];
+    (void)padded;
+    argsort_64(y, x, outer * inner, n, inner, downwards, kind, items);
+}
+
+/* Several searches take their steps together, so that none waits for its own loads. */
 #define SEARCH_SORTED(name, T)                                                                \
     void search_sorted_##name(int64_t *y, const T *sorted, const T *x, bool right, int64_t n, \
                               int64_t count)                                                  \
     {                                                                                         \
-        for (int64_t i = 0, found; i < count; y[i++] = found)                                 \
-            SEARCH(T, found, sorted, n, x[i], right);                                         \
+        enum { AT_ONCE = 64 };                                                                \
+        for (int64_t first = 0; first < count; first += AT_ONCE) {                            \
+            const int64_t end = first + AT_ONCE < count ? first + AT_ONCE : count;            \
+            for (int64_t i = first; i < end; i++)                                             \
+                y[i] = 0;                                                                     \
+            for (int64_t left = n; left > 0; left /= 2)                                       \
+                for (int64_t i = first; i < end; i++)                                         \
+                    y[i] += SEARCH_STEP(sorted[y[i] + left / 2], x[i], right, left);          \
+        }                                                                                     \
     }
 SEARCH_SORTED(i32, int32_t)
 SEARCH_SORTED(u32, uint32_t)

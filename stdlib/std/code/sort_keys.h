@@ -26,9 +26,8 @@ SHARED_FUNCTION uint64_t bits_of(uint64_t key, int bytes, int kind, bool downwar
 {
     const uint64_t sign = (uint64_t)1 << (8 * bytes - 1);
     key = downwards ? ~key : key;
-    return kind == UNSIGNED_INTEGERS                 ? key
-           : kind == SIGNED_INTEGERS || (key & sign) ? key ^ sign
-                                                     : ~key;
+    const uint64_t negative = kind == FLOATS ? (key >> (8 * bytes - 1) & 1) - 1 : 0;
+    return kind == UNSIGNED_INTEGERS ? key : key ^ (negative | sign);
 }
 
 /* Where a row begins, in a tensor [outer, n, inner] whose rows run along the middle axis. */
@@ -37,17 +36,11 @@ SHARED_FUNCTION int64_t start_of_row(int64_t row, int64_t n, int64_t inner)
     return inner == 1 ? row * n : row / inner * n * inner + row % inner;
 }
 
-/* The number of sorted elements that go before x. It halves the range without branching. */
-#define SEARCH(T, found, sorted, n, x, right)                                                  \
-    do {                                                                                       \
-        (found) = 0;                                                                           \
-        for (int64_t left = (n); left > 0; left /= 2) {                                        \
-            const T middle = (sorted)[(found) + left / 2];                                     \
-            const bool is_nan = (x) != (x);                                                    \
-            const bool goes_before = (right) ? (middle <= (x)) | is_nan                        \
-                                             : (middle < (x)) | (is_nan & (middle == middle)); \
-            (found) += -(int64_t)goes_before & (left - left / 2);                              \
-        }                                                                                      \
-    } while (0)
+/* How far a binary search for x advances, with `left` elements to go and `middle` among them. NaNs
+ * come last. It has no branch, since half of those would be mispredicted. */
+#define SEARCH_STEP(middle, x, right, left)                                             \
+    (-(int64_t)((right) ? ((middle) <= (x)) | ((x) != (x))                              \
+                        : ((middle) < (x)) | (((x) != (x)) & ((middle) == (middle)))) & \
+     ((left) - (left) / 2))
 
 #endif

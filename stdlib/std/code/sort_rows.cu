@@ -72,7 +72,8 @@ __global__ void search_sorted(int64_t *y, const T *sorted, const T *x, bool righ
     if (i >= count)
         return;
     const T value = x[i];
-    int64_t found;
-    SEARCH(T, found, sorted, n, value, right);
+    int64_t found = 0;
+    for (int64_t left = n; left > 0; left /= 2)
+        found += SEARCH_STEP(sorted[found + left / 2], value, right, left);
     y[i] = found;
 }
