@@ -174,7 +174,7 @@ bool evaluate_tree(struct elaborator *e, const struct expression *x, struct arra
         return true;
     }
     if (x->kind == EXPR_INDEX)
-        return is_pair_call(e, x->first) ? choose_from_pair(e, x, array)
+        return is_pair_call(e, x->first) ? choose_from_pair(e, x, NULL, array)
                                          : index_array(e, x, NULL, array);
     if (is_product(e, x))
         return evaluate_product(e, x, NULL, array);

@@ -89,23 +89,36 @@ static bool store_value(struct elaborator *e, const struct statement *s, struct 
     return store_array(e->ir, &value, &to, &s->location);
 }
 
+/* These forms may write straight to the target. */
+static bool evaluate_for(struct elaborator *e, const struct expression *x, struct target *target,
+                         struct array *value)
+{
+    if (is_product(e, x))
+        return evaluate_product(e, x, target, value);
+    if (x->kind == EXPR_INDEX && is_pair_call(e, x->first))
+        return choose_from_pair(e, x, target, value);
+    return is_routine_call(e, x) ? call_routine(e, x, target, value) : evaluate_array(e, x, value);
+}
+
 static bool assign_to_view(struct elaborator *e, const struct statement *s, struct target *target)
 {
     struct array value;
-    if (!(is_product(e, s->value)        ? evaluate_product(e, s->value, target, &value)
-          : is_routine_call(e, s->value) ? call_routine(e, s->value, target, &value)
-                                         : evaluate_array(e, s->value, &value)))
-        return false;
-    return target->is_written || store_value(e, s, target, value);
+    return evaluate_for(e, s->value, target, &value) &&
+           (target->is_written || store_value(e, s, target, value));
 }
 
+/* It is no mistake to use only one of the two. */
 static bool assign_pair(struct elaborator *e, const struct statement *s, struct target *targets)
 {
     struct array values[2];
     begin_expression(e);
-    return end_expression(e, evaluate_pair(e, s->value, values) &&
-                                 store_value(e, s, &targets[0], values[0]) &&
-                                 store_value(e, s, &targets[1], values[1]));
+    bool ok = evaluate_pair(e, s->value, targets, values);
+    size_t first = count_ops(e->ir);
+    for (int i = 0; ok && i < 2; i++)
+        ok = targets[i].is_written || store_value(e, s, &targets[i], values[i]);
+    for (size_t i = first; i < count_ops(e->ir); i++)
+        current_block(e->ir)->ops.items[i].implied = true;
+    return end_expression(e, ok);
 }
 
 static bool assign_with_steps(struct elaborator *e, const struct statement *s)

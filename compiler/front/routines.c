@@ -71,8 +71,8 @@ static bool match_parameters(struct routine_call *c, const struct expression *ca
     return true;
 }
 
-static bool run(struct elaborator *e, const struct expression *x, struct target *target,
-                struct array results[2])
+bool evaluate_pair(struct elaborator *e, const struct expression *x, struct target *target,
+                   struct array results[2])
 {
     struct routine_call c = {e,
                              e->ir,
@@ -97,7 +97,7 @@ bool call_routine(struct elaborator *e, const struct expression *x, struct targe
         return ERROR(e, &x->location,
                      "%s has two results; write '(a, b) = %s(...);' or '%s(...)[0]'", name, name,
                      name);
-    bool ok = run(e, x, target, results);
+    bool ok = evaluate_pair(e, x, target, results);
     *result = results[0];
     return ok;
 }
@@ -107,19 +107,15 @@ bool is_pair_call(struct elaborator *e, const struct expression *x)
     return is_routine_call(e, x) && routine_named(x->word.name->text)->gives_pair;
 }
 
-bool evaluate_pair(struct elaborator *e, const struct expression *x, struct array results[2])
-{
-    return run(e, x, NULL, results);
-}
-
-bool choose_from_pair(struct elaborator *e, const struct expression *x, struct array *result)
+bool choose_from_pair(struct elaborator *e, const struct expression *x, struct target *target,
+                      struct array *result)
 {
     const struct expression *item = x->items.first;
     struct array results[2] = {0};
     if (x->items.count != 1 || item->kind != EXPR_INTEGER || item->integer > 1)
         return ERROR(e, &x->location, "%s has two results; choose one with [0] or [1]",
                      x->first->word.name->text);
-    bool ok = evaluate_pair(e, x->first, results);
+    bool ok = evaluate_pair(e, x->first, item->integer == 0 ? target : NULL, results);
     *result = results[item->integer];
     return ok;
 }

@@ -44,10 +44,13 @@ bool is_routine_call(struct elaborator *e, const struct expression *x);
 /* If there is a `target`, the routine may write straight to it, which sets its `is_written`. */
 bool call_routine(struct elaborator *e, const struct expression *x, struct target *target,
                   struct array *result);
-/* These are for the routines with two results. The last takes an index, as in `f(x)[1]`. */
+/* These are for the routines with two results. `target` is for the first. The last takes an index,
+ * as in `f(x)[1]`. */
 bool is_pair_call(struct elaborator *e, const struct expression *x);
-bool evaluate_pair(struct elaborator *e, const struct expression *x, struct array results[2]);
-bool choose_from_pair(struct elaborator *e, const struct expression *x, struct array *result);
+bool evaluate_pair(struct elaborator *e, const struct expression *x, struct target *target,
+                   struct array results[2]);
+bool choose_from_pair(struct elaborator *e, const struct expression *x, struct target *target,
+                      struct array *result);
 
 /* routine_arguments.c. Where `x` is NULL, the `read_` functions leave the default alone. */
 /* The integers are given one by one from `first`, or as one list. */

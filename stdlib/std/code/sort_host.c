@@ -79,7 +79,7 @@ RADIX_SORT(__uint128_t)
         if (gives_indices)                                                                      \
             ((int64_t *)y)[at] = (uint32_t)item;                                                \
         else                                                                                    \
-            ((Key *)y)[at] = (Key)bits_of((Key)item, sizeof(Key), kind, downwards);             \
+            ((Key *)y)[at] = (Key)element_of((Key)item, sizeof(Key), kind, downwards);          \
     }                                                                                           \
     /* `items` has room for two rows. */                                                        \
     static inline void name(void *y, const void *x, int64_t rows, int64_t n, int64_t inner,     \
@@ -119,25 +119,27 @@ int sort_long(gkrt_call *call, void *y, const void *x, int64_t outer, int64_t n,
 
 #else
 
+/* GCC would unroll a loop over the lanes before it tries to vectorise it. */
+#define NOT_UNROLLED _Pragma("GCC unroll 1")
+
 /* Batcher's merge exchange, a network for any n: algorithm 5.2.2M in Knuth's third volume. */
-#define SORTING_NETWORK(Item)                                                                   \
-    GK_FOR_EACH_CPU static void exchange_##Item(Item items[][64 / sizeof(Item)], int n,         \
-                                                int padded)                                     \
-    {                                                                                           \
-        for (int p = padded / 2; p > 0; p /= 2)                                                 \
-            for (int q = padded, r = 0, d = p; q > p; q /= 2, d = q - p, r = p)                 \
-                for (int first = r; first + d < n; first += 2 * p)                              \
-                    for (int i = first; i < first + p && i + d < n; i++) {                      \
-                        Item *restrict low = items[i], *restrict high = items[i + d];           \
-                        GK_INDEPENDENT                                                          \
-                        _Pragma("GCC unroll 1") for (size_t lane = 0; lane < 64 / sizeof(Item); \
-                                                     lane++)                                    \
-                        {                                                                       \
-                            const Item a = low[lane], b = high[lane];                           \
-                            low[lane] = a < b ? a : b;                                          \
-                            high[lane] = a < b ? b : a;                                         \
-                        }                                                                       \
-                    }                                                                           \
+#define SORTING_NETWORK(Item)                                                           \
+    GK_FOR_EACH_CPU static void exchange_##Item(Item items[][64 / sizeof(Item)], int n, \
+                                                int padded)                             \
+    {                                                                                   \
+        for (int p = padded / 2; p > 0; p /= 2)                                         \
+            for (int q = padded, r = 0, d = p; q > p; q /= 2, d = q - p, r = p)         \
+                for (int first = r; first + d < n; first += 2 * p)                      \
+                    for (int i = first; i < first + p && i + d < n; i++) {              \
+                        Item *restrict low = items[i], *restrict high = items[i + d];   \
+                        GK_INDEPENDENT                                                  \
+                        NOT_UNROLLED                                                    \
+                        for (size_t lane = 0; lane < 64 / sizeof(Item); lane++) {       \
+                            const Item a = low[lane], b = high[lane];                   \
+                            low[lane] = a < b ? a : b;                                  \
+                            high[lane] = a < b ? b : a;                                 \
+                        }                                                               \
+                    }                                                                   \
     }
 SORTING_NETWORK(uint32_t)
 SORTING_NETWORK(uint64_t)

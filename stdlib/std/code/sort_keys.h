@@ -22,7 +22,7 @@ SHARED_FUNCTION uint64_t key_of(uint64_t bits, int bytes, int kind, bool gives_i
     return (downwards ? ~key : key) & all;
 }
 
-SHARED_FUNCTION uint64_t bits_of(uint64_t key, int bytes, int kind, bool downwards)
+SHARED_FUNCTION uint64_t element_of(uint64_t key, int bytes, int kind, bool downwards)
 {
     const uint64_t sign = (uint64_t)1 << (8 * bytes - 1);
     key = downwards ? ~key : key;

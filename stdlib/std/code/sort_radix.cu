@@ -43,7 +43,7 @@ static __global__ void write_result(void *y, const Key *keys, const unsigned *in
         ((int64_t *)y)[rows.place_of((int)i)] = indices[i];
     else
         ((Key *)y)[rows.place_of((int)i)] =
-            (Key)bits_of(keys[i], KEY_BYTES, rows.kind, rows.downwards);
+            (Key)element_of(keys[i], KEY_BYTES, rows.kind, rows.downwards);
 }
 
 struct Sorter {

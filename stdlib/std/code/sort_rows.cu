@@ -60,7 +60,7 @@ __global__ void __launch_bounds__(SORTING_THREADS)
         if (GIVES_INDICES)
             ((int64_t *)y)[place_of(slot)] = indices[slot];
         else
-            ((Key *)y)[place_of(slot)] = (Key)bits_of(keys[slot], BYTES, kind, downwards);
+            ((Key *)y)[place_of(slot)] = (Key)element_of(keys[slot], BYTES, kind, downwards);
     }
 }
 
