@@ -104,7 +104,7 @@ static const struct term *reindex_term(const struct reindexing *r, const struct 
         made->node.input_count = 1;
     }
     made->size = 1;
-    for (uint32_t i = 0; i < made->node.input_count; i++)
+    for (uint32_t i = 0; i < COUNT_OF(made->inputs) && made->inputs[i]; i++)
         made->size += made->inputs[i]->size;
     return made;
 }

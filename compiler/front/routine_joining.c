@@ -141,7 +141,7 @@ bool concatenate_arrays(struct elaborator *e, const struct location *at, struct 
     *result = kept == 1 ? *parts : constant_array(ir, at, type, &shape, 0);
     if (kept <= 1 || element_count(&shape) == 0)
         return true;
-    if (is_better_stored(e, target, parts, kept, axis, result)) {
+    if (target && is_better_stored(e, target, parts, kept, axis, result)) {
         target->is_written = true;
         return prepare_target(e, target, type, &shape, true) &&
                store_side_by_side(e, at, parts, kept, axis, &target->view);
@@ -233,7 +233,7 @@ static const struct expression *find_side(struct routine_call *c, const struct e
             return NULL;
         }
         x = x->items.first;
-        for (uint32_t i = 0; count > 1 && i < wanted[level]; i++)
+        for (uint32_t i = 0; x && x->next && i < wanted[level]; i++)
             x = x->next;
     }
     return x;

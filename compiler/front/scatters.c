@@ -195,8 +195,9 @@ static bool prepare_addition(struct elaborator *e, const struct expression *call
 bool call_add_at(struct elaborator *e, const struct expression *call)
 {
     struct scatter s = {.call = {e, &call->location, .file = "std/scatter.gk"}};
-    bool is_plain = call->items.count == 3;
-    for (const struct expression *x = call->items.first; x; x = x->next)
+    const struct expression *y = call->items.first;
+    bool is_plain = y && y->next && call->items.count == 3;
+    for (const struct expression *x = y; is_plain && x; x = x->next)
         is_plain &= x->kind != EXPR_NAMED;
     if (!is_plain)
         return ERROR(e, &call->location,
