@@ -4,6 +4,7 @@
 #include "compiler/emit/plan_writer.h"
 #include "compiler/ir/dataflow.h"
 #include "compiler/loop/fuse.h"
+#include "compiler/loop/loops.h"
 #include "compiler/passes/checks.h"
 #include "compiler/passes/code_effects.h"
 #include "compiler/passes/costs.h"
@@ -61,13 +62,43 @@ static bool fuse(struct target *t)
     return true;
 }
 
+static struct loop_target loop_target_of(struct target *t)
+{
+    return (struct loop_target){&t->module, &t->machine,
+                                MAX(goal_on(t->compilation->options, &t->machine).streams, 1)};
+}
+
+static bool join(struct target *t)
+{
+    struct loop_target own = loop_target_of(t);
+    if (has_expressions(&t->module))
+        make_programs(&own, !t->compilation->options->no_fuse);
+    return true;
+}
+
+static bool generalise(struct target *t)
+{
+    struct loop_target own = loop_target_of(t);
+    generalise_programs(&own);
+    return true;
+}
+
+#define LOOP_PASS(name, pass)                       \
+    static bool name(struct target *t)              \
+    {                                               \
+        struct loop_target own = loop_target_of(t); \
+        run_loop_pass(&own, pass);                  \
+        return true;                                \
+    }
+LOOP_PASS(tile, tile_loops)
+LOOP_PASS(map, map_loops)
+LOOP_PASS(promote, promote_operands)
+LOOP_PASS(vectorise, vectorise_loops)
+
 static bool lower(struct target *t)
 {
-    struct compilation *c = t->compilation;
     if (has_expressions(&t->module)) {
-        invalidate_analyses(&t->module);
-        generate_kernels(&t->module, &t->machine, goal_on(c->options, &t->machine).streams,
-                         &c->generated);
+        generate_kernels(&t->module, &t->compilation->generated);
         number_kernels(&t->module);
     }
     t->module.level = LOWERED_LEVEL;
@@ -306,6 +337,12 @@ const struct pass passes[] = {
     {"workspaces", ON_MODULE, .each_target = size_workspaces, .needs = HAS_TARGETS},
     {"fuse", ON_MODULE, .each_target = fuse, .needs = HAS_TARGETS | HAS_DEPENDENCIES,
      .breaks = HAS_DEPENDENCIES},
+    {"join", ON_MODULE, .each_target = join, .needs = HAS_TARGETS, .breaks = HAS_DEPENDENCIES},
+    {"generalise", ON_MODULE, .each_target = generalise, .needs = HAS_TARGETS},
+    {"tile", ON_MODULE, .each_target = tile, .needs = HAS_TARGETS},
+    {"map", ON_MODULE, .each_target = map, .needs = HAS_TARGETS},
+    {"promote", ON_MODULE, .each_target = promote, .needs = HAS_TARGETS},
+    {"vectorise", ON_MODULE, .each_target = vectorise, .needs = HAS_TARGETS},
     {"lower", ON_MODULE, .each_target = lower, .needs = HAS_TARGETS, .gives = HAS_KERNEL_CALLS,
      .breaks = HAS_DEPENDENCIES},
     {"place", ON_MODULE, .each_target = place, .needs = HAS_KERNEL_CALLS, .gives = HAS_PLACES,

@@ -63,8 +63,12 @@ struct known_range {
     struct gk_number planned;
 };
 
+/* What may change a result's last bits for the sake of speed. Each allows what those before do. */
+enum math { EXACT_MATH, FAST_MATH, TF32_MATH };
+
 /* Zero it to start. */
 struct ir_context {
+    enum math math;
     struct pool
         pool; /* also owns the lists of bounds, libraries and kernels, and a library's own */
     VECTOR(struct axis) axes;

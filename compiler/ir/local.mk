@@ -46,6 +46,9 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/ir/operations.h \
 	compiler/ir/print.c \
 	compiler/ir/print.h \
+	compiler/ir/print_loops.c \
+	compiler/ir/program.c \
+	compiler/ir/program.h \
 	compiler/ir/region_set.c \
 	compiler/ir/region_set.h \
 	compiler/ir/requirements.c \

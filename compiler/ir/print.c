@@ -14,7 +14,7 @@ static const struct buffer *find_tensor(const struct module *module, uint64_t te
     return buffer;
 }
 
-static void print_scalar(const struct module *module, uint32_t number, int depth, FILE *out)
+void print_scalar(const struct module *module, uint32_t number, int depth, FILE *out)
 {
     static const char *const names[GKP_OPERATOR_COUNT] = {[GKP_NEGATE] = "-",
                                                           [GKP_ADD] = "+",
@@ -204,102 +204,6 @@ void print_op(const struct module *module, const struct op *op, FILE *out)
             op->is_for_limit ? " for-limit" : "");
 }
 
-static void print_index_map(const struct module *module, const struct index_map *map, uint32_t rank,
-                            FILE *out)
-{
-    const char *separator = "";
-    for (uint32_t axis = 0; axis < rank; axis++) {
-        if (map->steps[axis] == 0)
-            continue;
-        fputs(separator, out);
-        if (map->steps[axis] != 1)
-            fprintf(out, "%" PRId64 " * ", map->steps[axis]);
-        fprintf(out, "i%u", axis);
-        separator = " + ";
-    }
-    if (map->offset || !*separator)
-        fprintf(out, "%s%" PRId64, separator, map->offset);
-    if (map->start) {
-        fputs(" + ", out);
-        print_scalar(module, map->start->expression, 0, out);
-    }
-}
-
-/* An index counts elements from the first of the operand's view. */
-static void print_element(const struct module *module, const struct op *op, const struct node *node,
-                          FILE *out)
-{
-    uint32_t buffer = op_access(module, op, (uint32_t)node->source)->buffer;
-    if (buffer != NONE)
-        print_buffer_name(module, buffer, out);
-    fputc('[', out);
-    print_index_map(module, &node->map, op->expression->nest.space.rank, out);
-    if (is_gather(node))
-        fprintf(out, " + t%u", node->inputs[0]);
-    fputc(']', out);
-}
-
-static const char *name_of_operation(int64_t operation)
-{
-    static const char *const others[] = {
-        [OP_BOUND] = "bound",  [OP_CAST] = "cast",   [OP_TO_ODD] = "round_to_odd",
-        [OP_ROUND] = "round",  [OP_WHERE] = "where", [OP_REDUCE] = "reduce",
-        [OP_ARGMAX] = "argmax"};
-    return operation < OP_CONSTANT ? operations[operation].name : others[operation];
-}
-
-static void print_node(const struct module *module, const struct op *op, uint32_t number, FILE *out)
-{
-    const struct node *node = &op->expression->nest.nodes.items[number];
-    if (node->operation == OP_STORE) {
-        print_element(module, op, node, out);
-        fprintf(out, " = t%u", node->inputs[0]);
-        return;
-    }
-    fprintf(out, "%s t%u = ", gk_types[node->type].name, number);
-    if (node->operation == OP_LOAD) {
-        print_element(module, op, node, out);
-    } else if (node->operation == OP_CONSTANT) {
-        fputs(gk_format_element(class_of(node->type) >= FLOATS ? GKRT_F64 : GKRT_I64, &node->bits)
-                  .text,
-              out);
-    } else if (node->operation == OP_VALUE) {
-        print_scalar(module, (uint32_t)node->source, 0, out);
-    } else if (node->operation == OP_INDEX) {
-        print_index_map(module, &node->map, op->expression->nest.space.rank, out);
-    } else {
-        fprintf(out, "%s(", name_of_operation(node->operation));
-        if (node->operation == OP_REDUCE || node->operation == OP_ROUND)
-            fprintf(out, "%s, ",
-                    node->operation == OP_ROUND ? gk_types[node->bits].name
-                                                : name_of_operation(node->bits));
-        for (unsigned i = 0; i < node->input_count; i++)
-            fprintf(out, "%st%u", i ? ", " : "", node->inputs[i]);
-        if (node->operation == OP_BOUND)
-            fprintf(out, ", %" PRId64, node->bits);
-        fputc(')', out);
-    }
-}
-
-static void print_nest(const struct module *module, const struct op *op, FILE *out)
-{
-    const struct loop_nest *nest = &op->expression->nest;
-    fputs(nest->space.rank ? "       for" : "       once", out);
-    for (uint32_t axis = 0; axis < nest->space.rank; axis++)
-        fprintf(out, "%s %si%u < %s", axis ? "," : "", is_reduced(nest, axis) ? "reduced " : "",
-                axis, axis_text(&nest->space, axis).text);
-    fputc('\n', out);
-    for (int in_epilogue = 0, has_heading = false; in_epilogue < 2; in_epilogue++)
-        for (uint32_t i = 0; i < nest->nodes.count; i++) {
-            if (nest->nodes.items[i].in_epilogue != in_epilogue)
-                continue;
-            fputs(in_epilogue && !has_heading ? "       epilogue\n         " : "         ", out);
-            has_heading = in_epilogue;
-            print_node(module, op, i, out);
-            fputc('\n', out);
-        }
-}
-
 static void print_predecessors(const struct dependencies *dependencies, uint32_t node, FILE *out)
 {
     const char *separator = " after ";
@@ -330,7 +234,7 @@ static void print_block(const struct module *module, uint32_t number, FILE *out)
             fputs(k + 1 == op->accesses.count ? "\n" : "", out);
         }
         if (op->expression && !op->kernel)
-            print_nest(module, op, out);
+            print_loops(module, op, out);
     }
     for (uint32_t i = (uint32_t)block->ops.count; dependencies && i < dependencies->node_count;
          i++) {

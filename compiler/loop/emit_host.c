@@ -10,43 +10,11 @@
 #include "compiler/ir/run_sizes.h"
 #include "compiler/loop/emitter.h"
 
-enum { TILE = 256, MOST_CHUNKS = 64, LEAST_CHUNK = 1 << 14, WORTH_CLONING = 1 << 12 };
-enum { LONGEST_PLAIN_SUM = 1024 };
-
-/* From the longest rows down. */
-static const struct {
-    int64_t least, lanes;
-} lane_counts[] = {{1024, 64}, {64, 16}, {0, 1}};
-
-static size_t find_lanes(int64_t length)
-{
-    size_t i = 0;
-    while (length < lane_counts[i].least)
-        i++;
-    return i;
-}
+enum { TILE = 256, WORTH_CLONING = 1 << 12, LONGEST_PLAIN_SUM = 1024 };
 
 static int64_t count_lanes(const struct loop_nest *f)
 {
-    return lane_counts[find_lanes(f->space.extents[f->space.rank - 1])].lanes;
-}
-
-struct host_split find_host_split(const struct loop_nest *f)
-{
-    struct host_split split = {0, 1, 1};
-    if (f->space.rank == 0)
-        return split;
-    if (is_whole_reduction(f)) {
-        int64_t chunks = MAX(MIN(element_count(&f->space) / LEAST_CHUNK, MOST_CHUNKS), 1);
-        int64_t lanes = f->space.rank == 1 ? count_lanes(f) : 1;
-        split.length = ((f->space.extents[0] - 1) / chunks / lanes + 1) * lanes;
-    }
-    while (!is_whole_reduction(f) && is_reduced(f, split.axis))
-        split.axis++;
-    split.units = (f->space.extents[split.axis] - 1) / split.length + 1;
-    if (is_whole_reduction(f) && varying_axes(&f->space) && split.units > 1)
-        split.units = MOST_CHUNKS;
-    return split;
+    return host_lanes[find_host_lanes(f->space.extents[f->space.rank - 1])].lanes;
 }
 
 /* An axis has the bounds `first` and `end`, if those are set. */
@@ -76,7 +44,7 @@ static void open_loop(const struct host_loops *n, uint32_t axis)
 static void open_loops(const struct host_loops *n, bool reduced)
 {
     for (uint32_t axis = 0; axis < n->inner; axis++)
-        if (is_reduced(&n->emitter->nest, axis) == reduced)
+        if (is_reduced(n->emitter->nest, axis) == reduced)
             open_loop(n, axis);
 }
 
@@ -98,9 +66,9 @@ static void open_lanes(const struct host_loops *n)
 /* A lane that adds up many doubles uses compensated summation. */
 static bool is_compensated(const struct emitter *e, const struct node *node)
 {
-    const struct loop_nest *f = &e->nest;
+    const struct loop_nest *f = e->nest;
     int64_t lanes = is_reduced(f, f->space.rank - 1) ? count_lanes(f) : 1;
-    int64_t chunks = is_whole_reduction(f) ? find_host_split(f).units : 1;
+    int64_t chunks = is_whole_reduction(f) ? find_chunks(f).count : 1;
     return node->source && count_points(f, true) / chunks / lanes > LONGEST_PLAIN_SUM;
 }
 
@@ -138,7 +106,7 @@ static void accumulate(struct emitter *e, const char *lane)
             line(e, "%s = add_keeping_%s(%s, %s, &lost%u[%s]);", own, emit_type(node->type), own,
                  item, number_of(e, node), lane);
         else
-            line(e, "%s = %s;", own, emit_combination(e, node, own, item));
+            write_accumulation(e, node, own);
     }
 }
 
@@ -165,12 +133,9 @@ static void reduce_rows(const struct host_loops *n, int64_t lanes)
     int depth = e->depth;
     clear_accumulators(e, lanes);
     open_loops(n, true);
-    if (lanes > 1 && e->nest.space.lengths[n->inner]) {
+    if (lanes > 1) {
         line(e, "{");
         accumulate_whole_tiles(n, lanes);
-    } else if (lanes > 1) {
-        open_tiles(n, lanes);
-        open_lanes(n);
     } else {
         open_loop(n, n->inner);
     }
@@ -200,7 +165,7 @@ static void write_epilogue(struct emitter *e, const char *stem, const char *inde
 static void reduce_columns(const struct host_loops *n)
 {
     struct emitter *e = n->emitter;
-    int64_t tile = MIN(e->nest.space.extents[n->inner], TILE);
+    int64_t tile = e->program->is_generic ? TILE : MIN(e->space->extents[n->inner], TILE);
     open_tiles(n, tile);
     int depth = e->depth;
     clear_accumulators(e, tile);
@@ -224,18 +189,18 @@ static void for_each_width(const struct host_loops *n,
                            void (*use)(const struct host_loops *n, int64_t lanes))
 {
     struct emitter *e = n->emitter;
-    const struct run_size *length = e->nest.space.lengths[n->inner];
-    size_t first = find_lanes(e->nest.space.extents[n->inner]),
+    const struct run_size *length = e->nest->space.lengths[n->inner];
+    size_t first = find_host_lanes(e->nest->space.extents[n->inner]),
            last =
-               length ? find_lanes(MAX(range_of(e->module, length->expression).least, 0)) : first;
+               length ? find_host_lanes(MAX(range_of(e->module, length->expression).least, 0)) : first;
     int depth = e->depth;
     for (size_t i = first; i <= last; i++) {
         if (i < last)
-            line(e, "%sif (%s >= %" PRId64 ") {", i > first ? "else " : "", emit_size(e, length),
-                 lane_counts[i].least);
+            line(e, "%sif (%s >= %" PRId64 ") {", i > first ? "else " : "", emit_size(e, length->expression),
+                 host_lanes[i].least);
         else if (i > first)
             line(e, "else {");
-        use(n, lane_counts[i].lanes);
+        use(n, host_lanes[i].lanes);
         close_blocks(e, depth);
     }
 }
@@ -248,17 +213,18 @@ static void reduce_each_row(const struct host_loops *n, int64_t lanes)
 }
 
 /* Defines `length` and `chunks`. There is at least one, even of no elements. */
-static void count_chunks(struct emitter *e, struct host_split split)
+static void count_chunks(struct emitter *e, struct chunks split)
 {
-    const struct shape *space = &e->nest.space;
+    const struct shape *space = e->space;
     const char *rows = emit_count(e, 1), *lanes = "1";
     if (!varying_axes(space)) {
-        line(e, "const i64 length = %" PRId64 ", chunks = %" PRId64 ";", split.length, split.units);
+        const char *length = emit_number(e, TAG_CHUNK, split.length);
+        line(e, "const i64 length = %s, chunks = %s;", length, emit_number(e, TAG_CHUNKS, split.count));
         return;
     }
-    for (size_t i = COUNT_OF(lane_counts) - 1; space->rank == 1 && i-- > 0;)
-        lanes = emit_text(e, "%s >= %" PRId64 " ? %" PRId64 " : %s", rows, lane_counts[i].least,
-                          lane_counts[i].lanes, lanes);
+    for (size_t i = COUNT_OF(host_lanes) - 1; space->rank == 1 && i-- > 0;)
+        lanes = emit_text(e, "%s >= %" PRId64 " ? %" PRId64 " : %s", rows, host_lanes[i].least,
+                          host_lanes[i].lanes, lanes);
     line(e, "const i64 last = maximum_i64(%s - 1, 0), width = %s;", rows, lanes);
     line(e, "const i64 wanted = maximum_i64(minimum_i64(%s / %d, %d), 1);", emit_count(e, ~0U),
          LEAST_CHUNK, MOST_CHUNKS);
@@ -282,15 +248,15 @@ static void reduce_chunks(const struct host_loops *n, int64_t lanes)
 static void reduce_whole(const struct host_loops *n)
 {
     struct emitter *e = n->emitter;
-    struct host_split split = find_host_split(&e->nest);
-    if (split.units == 1) {
+    struct chunks split = find_chunks(e->nest);
+    if (split.count == 1) {
         for_each_width(n, reduce_each_row);
         return;
     }
     EACH_REDUCTION(node, e) {
         if (e->phases == BOTH_PHASES)
             line(e, "%s %s[%" PRId64 "];", describe_reducer(e, node).type, partials_of(e, node),
-                 split.units);
+                 (int64_t)MOST_CHUNKS);
         else
             add_parameter(e, ROLE_PARTIALS, number_of(e, node), "gkc_partials", GKRT_U8,
                           e->phases == BODY ? MODE_OUT : MODE_IN);
@@ -311,25 +277,32 @@ static void reduce_whole(const struct host_loops *n)
 }
 
 /* The first axis that has several indices for each share is cut, or else the last. */
-static void divide_among_shares(struct host_loops *n)
+static void divide_among_shares(struct host_loops *n, unsigned axes)
 {
     struct emitter *e = n->emitter;
+    int64_t shares;
+    if (!varying_axes(e->space) && !e->program->is_generic &&
+        is_constant_integer(e->module->context, e->program->shares, &shares))
+        for (uint32_t axis = 0; axis < e->space->rank; axis++) {
+            int64_t extent = e->space->extents[axis];
+            if ((axes >> axis & 1) && (extent >= 8 * shares || extent % shares == 0))
+                axes &= (2U << axis) - 1;
+            else if (axes >> (axis + 1))
+                axes &= ~(1U << axis);
+        }
     const char *cut = NULL;
-    if (is_whole_reduction(&e->nest)) {
-        n->first[0] = "chunks * first / shares";
-        n->end[0] = "chunks * end / shares";
-        return;
-    }
-    for (uint32_t axis = e->nest.space.rank; axis-- > 0;)
-        if (!is_reduced(&e->nest, axis))
-            cut = cut ? emit_text(e, "%s >= 8 * shares || %s %% shares == 0 ? %u : %s",
-                                  emit_count(e, 1U << axis), emit_count(e, 1U << axis), axis, cut)
+    for (uint32_t axis = e->space->rank; axis-- > 0;) {
+        const char *count = axes >> axis & 1 ? emit_count(e, 1U << axis) : NULL;
+        if (count)
+            cut = cut ? emit_text(e, "%s >= 8 * shares || %s %% shares == 0 ? %u : %s", count, count,
+                                  axis, cut)
                       : emit_text(e, "%u", axis);
+    }
     line(e, "const int cut = %s;", cut);
-    for (uint32_t axis = 0; axis < e->nest.space.rank; axis++) {
-        const char *count = emit_count(e, 1U << axis);
-        if (is_reduced(&e->nest, axis))
+    for (uint32_t axis = 0; axis < e->space->rank; axis++) {
+        if (!(axes >> axis & 1))
             continue;
+        const char *count = emit_count(e, 1U << axis);
         line(e, "const i64 %s = cut == %u ? %s * first / shares : 0;",
              n->first[axis] = emit_text(e, "first%u", axis), axis, count);
         line(e, "const i64 %s = cut == %u ? %s * end / shares : %s;",
@@ -337,56 +310,115 @@ static void divide_among_shares(struct host_loops *n)
     }
 }
 
-static void write_pointwise(const struct host_loops *n)
+/* Opens a loop over tiles of an axis, and narrows that to the tile. */
+static void open_tiles_of(struct host_loops *n, uint32_t axis, int size, const char *from,
+                          const char *to)
 {
-    if (n->emitter->nest.space.rank > 0) {
-        open_loops(n, false);
-        line(n->emitter, "GK_INDEPENDENT");
-        open_loop(n, n->inner);
-    }
-    write_nodes(n->emitter, BODY);
+    const char *end = end_of(n, axis);
+    line(n->emitter, "for (i64 %s = %s; %s < %s; %s += %d) {", from, first_of(n, axis), from, end,
+         from, size);
+    if (size > 1)
+        line(n->emitter, "const i64 %s = minimum_i64(%s + %d, %s);", to, from, size, end);
+    else
+        line(n->emitter, "const i64 %s = %s + 1;", to, from);
+    n->first[axis] = from;
+    n->end[axis] = to;
 }
 
-void write_host_body(struct emitter *e, bool is_slice)
+static void write_pointwise(struct host_loops *n)
 {
-    const struct loop_nest *f = &e->nest;
-    uint32_t axis = find_host_split(f).axis;
-    int64_t outermost = f->space.extents[0];
-    bool varies = varying_axes(&f->space);
-    if (!f->reduced)
-        coalesce_axes(e);
-    struct host_loops n = {e, .inner = f->space.rank - 1};
-    write_uniform_nodes(e);
-    if (is_slice && varies) {
-        divide_among_shares(&n);
-    } else if (is_slice) {
-        int64_t joined = f->space.extents[0] / outermost;
-        n.first[axis] = joined > 1 ? emit_text(e, "first * %" PRId64, joined) : "first";
-        n.end[axis] = joined > 1 ? emit_text(e, "end * %" PRId64, joined) : "end";
+    struct emitter *e = n->emitter;
+    const struct mapping *m = &e->step->mapping;
+    for (uint32_t axis = 0; e->space->rank && axis < n->inner; axis++)
+        if (!m->tile[0] || axis != m->tile_axis)
+            open_loop(n, axis);
+    if (m->tile[0]) {
+        open_tiles_of(n, m->tile_axis, m->tile[0], "top", "bottom");
+        open_tiles_of(n, n->inner, m->tile[1], "left", "right");
+        open_loop(n, m->tile_axis);
     }
+    if (e->space->rank > 0) {
+        line(e, "GK_INDEPENDENT");
+        open_loop(n, n->inner);
+    }
+    write_nodes(e, BODY);
+}
+
+static void write_nest(struct host_loops *n)
+{
+    const struct loop_nest *f = n->emitter->nest;
+    write_uniform_nodes(n->emitter);
     if (!f->reduced) {
-        write_pointwise(&n);
+        write_pointwise(n);
     } else if (is_whole_reduction(f)) {
-        reduce_whole(&n);
-    } else if (is_reduced(f, n.inner)) {
-        for_each_width(&n, reduce_each_row);
+        reduce_whole(n);
+    } else if (is_reduced(f, n->inner)) {
+        for_each_width(n, reduce_each_row);
     } else {
-        open_loops(&n, false);
-        reduce_columns(&n);
+        open_loops(n, false);
+        reduce_columns(n);
+    }
+}
+
+/* The batch's last axis is at a tile, and each other at one index. */
+static void write_in_batch(struct emitter *e)
+{
+    const struct program *p = e->program;
+    struct host_loops n = {e, .inner = e->space->rank - 1};
+    for (uint32_t axis = 0; axis < p->batch.rank; axis++) {
+        bool is_last = axis + 1 == p->batch.rank;
+        n.first[e->step->batch_axes[axis]] = is_last ? "batch_from" : emit_text(e, "b%u", axis);
+        n.end[e->step->batch_axes[axis]] = is_last ? "batch_to" : emit_text(e, "b%u_end", axis);
+    }
+    write_nest(&n);
+}
+
+static void write_joined(struct emitter *e, bool is_shared)
+{
+    const struct program *p = e->program;
+    struct host_loops n = {.emitter = e};
+    e->space = &p->batch;
+    if (is_shared)
+        divide_among_shares(&n, (1U << p->batch.rank) - 1);
+    for (uint32_t axis = 0; axis + 1 < p->batch.rank; axis++)
+        open_tiles_of(&n, axis, 1, emit_text(e, "b%u", axis), emit_text(e, "b%u_end", axis));
+    if (p->batch.rank)
+        open_tiles_of(&n, p->batch.rank - 1, p->batch_tile, "batch_from", "batch_to");
+    EACH(o, p->operands)
+        if (o->space == TEAM_SPACE)
+            line(e, "_Alignas(64) %s kept%td[%" PRId64 "];",
+                 emit_type(access_type(e->module, &o->view)), o - p->operands.items,
+                 o->size * MAX(p->batch_tile, 1));
+    write_steps(e, NULL, write_in_batch);
+}
+
+void write_host_body(struct emitter *e, bool is_shared)
+{
+    struct host_loops n = {e, .inner = e->space->rank - 1};
+    if (e->program->is_joined) {
+        write_joined(e, is_shared);
+    } else {
+        if (is_shared && is_whole_reduction(e->nest)) {
+            n.first[0] = "chunks * first / shares";
+            n.end[0] = "chunks * end / shares";
+        } else if (is_shared) {
+            divide_among_shares(&n, ((1U << e->space->rank) - 1) & ~e->nest->reduced);
+        }
+        write_nest(&n);
     }
     close_blocks(e, 1);
-    if (is_slice) {
-        add_parameter(e, ROLE_FIRST, 0, "first", GKRT_I64, MODE_VALUE);
-        add_parameter(e, ROLE_END, 0, "end", GKRT_I64, MODE_VALUE);
-    }
-    if (is_slice && varies)
-        add_parameter(e, ROLE_SHARES, 0, "shares", GKRT_I64, MODE_VALUE);
+    if (!is_shared)
+        return;
+    add_parameter(e, ROLE_FIRST, 0, "first", GKRT_I64, MODE_VALUE);
+    add_parameter(e, ROLE_END, 0, "end", GKRT_I64, MODE_VALUE);
+    add_parameter(e, ROLE_SHARES, 0, "shares", GKRT_I64, MODE_VALUE);
 }
 
 const char *emit_host_kernel(struct emitter *e, const char *name)
 {
     const char *parameters = emit_parameters(e, true);
-    if (element_count(&e->nest.space) < WORTH_CLONING || e->phases == EPILOGUE)
+    if ((e->program->flops < WORTH_CLONING && e->program->bytes < WORTH_CLONING * sizeof(double) &&
+         !e->program->is_generic) || e->phases == EPILOGUE)
         return emit_text(e, "void %s(\n    %s)\n{\n%s}\n", name, parameters, e->body.text.items);
     return emit_text(
         e,

@@ -1,51 +1,44 @@
 /* Writes a loop nest's nodes, which are the same in C and in CUDA. */
 #include <inttypes.h>
-#include <math.h>
 
 #include "compiler/loop/emitter.h"
+
+static const char *add_term(struct emitter *e, const char *sum, const char *index,
+                            const struct index_map *map, int64_t step)
+{
+    const char *sign = step < 0 ? (*sum ? " - " : "-") : *sum ? " + " : "";
+    return emit_text(e, "%s%s%s%s", sum, sign, index,
+                     llabs(step) == 1 ? "" : emit_text(e, " * %s", emit_distance(e, map, llabs(step))));
+}
 
 static const char *emit_index(struct emitter *e, const struct index_map *map)
 {
     const char *sum = map->offset ? emit_distance(e, map, map->offset) : "";
     if (map->start)
-        sum = emit_text(e, "%s%s%s", emit_size(e, map->start), *sum ? " + " : "", sum);
-    for (uint32_t axis = 0; axis < e->nest.space.rank; axis++) {
-        int64_t step = map->steps[axis];
-        if (step)
-            sum = emit_text(
-                e, "%s%si%u%s", sum,
-                step < 0 ? (*sum ? " - " : "-")
-                : *sum   ? " + "
-                         : "",
-                axis,
-                llabs(step) == 1 ? "" : emit_text(e, " * %s", emit_distance(e, map, llabs(step))));
-    }
+        sum = emit_text(e, "%s%s%s", emit_size(e, map->start->expression), *sum ? " + " : "", sum);
+    for (uint32_t axis = 0; axis < e->nest->space.rank; axis++)
+        if (map->steps[axis])
+            sum = add_term(e, sum, emit_text(e, "i%u", axis), map, map->steps[axis]);
     return *sum ? sum : "0";
 }
 
 const char *emit_element(struct emitter *e, const struct node *node)
 {
+    const struct program *p = e->program;
+    const struct operand *o = &p->operands.items[node->source];
+    if (o->space >= ROW_SPACE)
+        return emit_text(e, o->space == ROW_SPACE ? "kept%" PRIu64 "[slot].at[k]" : "kept%" PRIu64,
+                         node->source);
     const char *offset = emit_index(e, &node->map);
+    if (o->space == TEAM_SPACE && p->batch_tile > 1)
+        offset = emit_text(e, "(i%u - batch_from) * %" PRId64 " + %s",
+                           e->step->batch_axes[p->batch.rank - 1], o->size, offset);
     if (is_gather(node))
         offset = *offset == '0' ? emit_text(e, "t%u", node->inputs[0])
                                 : emit_text(e, "%s + t%u", offset, node->inputs[0]);
-    return emit_text(e, "%s[%s]", name_of(e, ROLE_OPERAND, node->source), offset);
-}
-
-static const char *emit_constant(struct emitter *e, gkrt_type type, int64_t bits)
-{
-    double real;
-    memcpy(&real, &bits, sizeof real);
-    if (gk_is_integral(type))
-        return bits == INT64_MIN ? "INT64_MIN" : emit_text(e, "%" PRId64, bits);
-    if (!isfinite(real))
-        return isnan(real) ? "NAN" : real < 0 ? "-INFINITY" : "INFINITY";
-    const char *text = "";
-    for (int digits = 6;
-         !*text || (type == GKRT_F32 ? strtof(text, NULL) : strtod(text, NULL)) != real; digits++)
-        text = emit_text(e, "%.*g", digits, real);
-    return emit_text(e, "%s%s%s", text, strpbrk(text, ".e") ? "" : ".0",
-                     type == GKRT_F32 ? "f" : "");
+    return o->space == TEAM_SPACE
+               ? emit_text(e, "kept%" PRIu64 "[%s]", node->source, offset)
+               : emit_text(e, "%s[%s]", name_of(e, ROLE_OPERAND, node->source), offset);
 }
 
 static const char *widen(struct emitter *e, gkrt_type stored, const char *element)
@@ -62,13 +55,13 @@ static const char *narrow(struct emitter *e, gkrt_type stored, const char *value
 
 static gkrt_type type_of_input(const struct emitter *e, const struct node *node)
 {
-    return e->nest.nodes.items[node->inputs[0]].type;
+    return e->nest->nodes.items[node->inputs[0]].type;
 }
 
 static bool widens_later(const struct emitter *e, const struct node *node)
 {
     bool widens = false;
-    for (node++; node < e->nest.nodes.items + e->nest.nodes.count; node++)
+    for (node++; node < e->nest->nodes.items + e->nest->nodes.count; node++)
         widens |= node->operation == OP_CAST && part_type(node->type) == GKRT_F64 &&
                   part_type(type_of_input(e, node)) == GKRT_F32;
     return widens;
@@ -111,6 +104,28 @@ static const char *emit_operation(struct emitter *e, enum operation operation, g
                      b ? b : "");
 }
 
+static bool is_fusable_product(const struct emitter *e, uint32_t number)
+{
+    const struct node *node = &e->nest->nodes.items[number];
+    return e->module->context->math != EXACT_MATH && node->operation == OP_MULTIPLY &&
+           class_of(node->type) == FLOATS;
+}
+
+static const char *emit_fma(struct emitter *e, const char *sign, uint32_t product, const char *addend)
+{
+    const struct node *node = &e->nest->nodes.items[product];
+    return emit_text(e, "fma_%s(%st%u, t%u, %s)", emit_type(node->type), sign, node->inputs[0],
+                     node->inputs[1], addend);
+}
+
+static const char *emit_fused_sum(struct emitter *e, const struct node *node)
+{
+    const char *sign = node->operation == OP_SUBTRACT ? "-" : "";
+    return is_fusable_product(e, node->inputs[1])
+               ? emit_fma(e, sign, node->inputs[1], emit_text(e, "t%u", node->inputs[0]))
+               : emit_fma(e, "", node->inputs[0], emit_text(e, "%st%u", sign, node->inputs[1]));
+}
+
 static const char *emit_value(struct emitter *e, const struct node *node)
 {
     const char *a = emit_text(e, "t%u", node->inputs[0]),
@@ -120,7 +135,7 @@ static const char *emit_value(struct emitter *e, const struct node *node)
     case OP_CONSTANT:
         return emit_constant(e, node->type, node->bits);
     case OP_VALUE:
-        return widen(e, stored, name_of(e, ROLE_VALUE, number_of(e, node)));
+        return widen(e, stored, emit_argument(e, ROLE_VALUE, (uint32_t)node->source, stored));
     case OP_INDEX:
         return emit_index(e, &node->map);
     case OP_LOAD:
@@ -138,6 +153,9 @@ static const char *emit_value(struct emitter *e, const struct node *node)
     case OP_WHERE:
         return emit_text(e, "%s ? %s : t%u", a, b, node->inputs[2]);
     default:
+        if ((node->operation == OP_ADD || node->operation == OP_SUBTRACT) &&
+            (is_fusable_product(e, node->inputs[0]) || is_fusable_product(e, node->inputs[1])))
+            return emit_fused_sum(e, node);
         return emit_operation(e, node->operation, type_of_input(e, node), a, b);
     }
 }
@@ -149,24 +167,31 @@ static void write_node(struct emitter *e, const struct node *node)
 
 void write_uniform_nodes(struct emitter *e)
 {
-    EACH(node, e->nest.nodes)
+    EACH(node, e->nest->nodes)
         if (e->uniform[number_of(e, node)] && (e->phases & phase_of(node)))
             write_node(e, node);
 }
 
+void write_values(struct emitter *e, enum phases phase)
+{
+    EACH(node, e->nest->nodes)
+        if (phase_of(node) == phase && !e->uniform[number_of(e, node)] &&
+            node->operation != OP_REDUCE && node->operation != OP_STORE)
+            write_node(e, node);
+}
+
+void write_store(struct emitter *e, const struct node *node, const char *guard)
+{
+    line(e, "%s%s = %s;", guard ? emit_text(e, "if (%s) ", guard) : "", e->element(e, node),
+         narrow(e, (gkrt_type)node->bits, emit_text(e, "t%u", node->inputs[0])));
+}
+
 void write_nodes(struct emitter *e, enum phases phase)
 {
-    for (int stores = 0; stores < 2; stores++)
-        EACH(node, e->nest.nodes) {
-            if (phase_of(node) != phase || e->uniform[number_of(e, node)] ||
-                node->operation == OP_REDUCE || (node->operation == OP_STORE) != stores)
-                continue;
-            if (stores)
-                line(e, "%s = %s;", e->element(e, node),
-                     narrow(e, (gkrt_type)node->bits, emit_text(e, "t%u", node->inputs[0])));
-            else
-                write_node(e, node);
-        }
+    write_values(e, phase);
+    EACH(node, e->nest->nodes)
+        if (phase_of(node) == phase && node->operation == OP_STORE)
+            write_store(e, node, NULL);
 }
 
 static const char *emit_extreme(struct emitter *e, gkrt_type type, bool greatest)
@@ -188,14 +213,13 @@ struct reducer describe_reducer(struct emitter *e, const struct node *node)
         return (struct reducer){
             emit_text(e, "best_%s", name),
             emit_text(e, "candidate_%s(%s, INT64_MAX)", name, emit_extreme(e, type, false)),
-            emit_text(e, "candidate_%s(t%u, t%u)", name, node->inputs[0], node->inputs[1]),
-            2 * sizeof(int64_t)};
+            emit_text(e, "candidate_%s(t%u, t%u)", name, node->inputs[0], node->inputs[1])};
     if (node->bits == OP_MINIMUM || node->bits == OP_MAXIMUM)
         unit = emit_extreme(e, type, node->bits == OP_MINIMUM);
     return (struct reducer){name,
                             type == GKRT_C128 ? emit_text(e, "complex_f64(%s, 0)", unit)
                                               : emit_text(e, "(%s)%s", name, unit),
-                            emit_text(e, "t%u", node->inputs[0]), gk_types[type].size};
+                            emit_text(e, "t%u", node->inputs[0])};
 }
 
 const char *emit_combination(struct emitter *e, const struct node *node, const char *a,
@@ -204,6 +228,14 @@ const char *emit_combination(struct emitter *e, const struct node *node, const c
     return node->bits == OP_ARGMAX
                ? emit_text(e, "better_%s(%s, %s)", emit_type(type_of_input(e, node)), a, b)
                : emit_operation(e, (enum operation)node->bits, node->type, a, b);
+}
+
+void write_accumulation(struct emitter *e, const struct node *node, const char *accumulator)
+{
+    line(e, "%s = %s;", accumulator,
+         node->bits == OP_ADD && is_fusable_product(e, node->inputs[0])
+             ? emit_fma(e, "", node->inputs[0], accumulator)
+             : emit_combination(e, node, accumulator, describe_reducer(e, node).item));
 }
 
 void write_result(struct emitter *e, const struct node *node, const char *total)

@@ -57,84 +57,101 @@ const char *add_parameter(struct emitter *e, enum role role, uint64_t source, co
     return name;
 }
 
-const char *emit_size(struct emitter *e, const struct run_size *size)
+void open_emitter(struct emitter *e, const struct module *module, const struct program *p,
+                  enum phases phases, const struct access *views)
 {
-    gkrt_type type = strcmp(e->index_type, "i32") == 0 ? GKRT_I32 : GKRT_I64;
-    return add_parameter(e, ROLE_SIZE, size->expression, "size", type, MODE_VALUE);
-}
-
-const char *emit_distance(struct emitter *e, const struct index_map *map, int64_t distance)
-{
-    uint32_t present = map->array ? present_distance(e->module, map->array, distance) : NONE;
-    return present == NONE || is_constant_integer(e->module->context, present, &distance)
-               ? emit_text(e, "%" PRId64, distance)
-               : emit_size(e, run_size_of(e->module, present, NULL));
-}
-
-void coalesce_axes(struct emitter *e)
-{
-    struct loop_nest *nest = &e->nest;
-    struct shape *space = &nest->space;
-    for (uint32_t axis = space->rank; axis-- > 1;) {
-        bool joins = is_reduced(nest, axis) == is_reduced(nest, axis - 1);
-        EACH(node, nest->nodes)
-            joins &= fingerprint_of_step(&node->map, axis - 1) ==
-                     fingerprint_of_step(&node->map, axis) * fingerprint_of_axis(space, axis);
-        if (!joins)
-            continue;
-        if (space->lengths[axis] || space->lengths[axis - 1])
-            space->lengths[axis] =
-                run_size_of(e->module, count_of_axes(e->module, space, 3U << (axis - 1)), NULL);
-        space->extents[axis] *= space->extents[axis - 1];
-        remove_axis(nest, axis - 1);
-    }
-}
-
-const char *emit_count(struct emitter *e, unsigned axes)
-{
-    const struct shape *space = &e->nest.space;
-    const char *product = "";
-    int64_t fixed = 1;
-    for (uint32_t axis = 0; axis < space->rank; axis++) {
-        if (!(axes >> axis & 1))
-            continue;
-        if (space->lengths[axis])
-            product = emit_text(e, "%s%s%s", product, *product ? " * " : "",
-                                emit_size(e, space->lengths[axis]));
-        else
-            fixed *= space->extents[axis];
-    }
-    if (fixed > 1 || !*product)
-        product = emit_text(e, "%s%s%" PRId64, product, *product ? " * " : "", fixed);
-    return strchr(product, '*') ? emit_text(e, "(%s)", product) : product;
-}
-
-void open_emitter(struct emitter *e, const struct module *module, const struct loop_nest *f,
-                  enum phases phases, const uint8_t *modes)
-{
-    *e = (struct emitter){module,
-                          {f->space, .reduced = f->reduced},
-                          phases,
-                          find_uniform(f),
-                          "i64",
-                          .depth = 1,
-                          .element = emit_element};
-    POOL_APPEND(&e->pool, e->nest.nodes, f->nodes.items, f->nodes.count);
+    *e = (struct emitter){module, p, phases, "i64", .depth = 1, .element = emit_element};
     open_memory_file(&e->body);
-    for (enum role role = ROLE_OPERAND; role <= ROLE_VALUE; role++)
-        EACH(node, e->nest.nodes) {
-            if (!(e->phases & phase_of(node)))
-                continue;
-            unsigned mode = touches_memory(node) ? modes[node->source] : 0;
-            enum parameter_mode own = mode == READS    ? MODE_IN
-                                      : mode == WRITES ? MODE_OUT
-                                                       : MODE_INOUT;
-            if (role == ROLE_OPERAND && mode)
-                add_parameter(e, role, node->source, mode_names[own], (gkrt_type)node->bits, own);
-            if (role == ROLE_VALUE && node->operation == OP_VALUE)
-                add_parameter(e, role, number_of(e, node), "value", (gkrt_type)node->bits,
-                              MODE_VALUE);
+    EACH_NODE(step, node, p) {
+        if (!touches_memory(node) || !(phases & phase_of(node)) || space_of(e, node) != GLOBAL_SPACE)
+            continue;
+        unsigned mode = views[node->source].mode;
+        enum parameter_mode own = mode & SCRATCH   ? MODE_SCRATCH
+                                  : mode == READS  ? MODE_IN
+                                  : mode == WRITES ? MODE_OUT
+                                                   : MODE_INOUT;
+        add_parameter(e, ROLE_OPERAND, node->source, mode_names[own], (gkrt_type)node->bits, own);
+    }
+    enter_step(e, p->steps.items);
+}
+
+void enter_step(struct emitter *e, const struct step *step)
+{
+    free(e->uniform);
+    e->step = step;
+    e->nest = &step->nest;
+    e->space = &step->nest.space;
+    e->uniform = find_team_uniform(e->program, step);
+    e->element = emit_element;
+}
+
+static const char *emit_test(struct emitter *e)
+{
+    write_uniform_nodes(e);
+    write_values(e, BODY);
+    return emit_text(e, "t%zu %s 0", e->nest->nodes.count - 1, e->step->is_negated ? "==" : "!=");
+}
+
+/* A lone thread has only its own loads to hide their latency with, so it unrolls a short loop. */
+static void open_loop(struct emitter *e)
+{
+    enum { SHORT_BODY = 48, PASSES_TOGETHER = 8 };
+    const struct step *step = e->step, *end = step + 1;
+    const char *count = emit_scalar(e, step->count);
+    size_t depth = e->variables.count, nodes = 0;
+    for (; end->kind == NEST_STEP; end++)
+        nodes += end->nest.nodes.count;
+    if (e->program->kind == CUDA_CODE)
+        line(e, "#pragma unroll %d",
+             e->program->team == 1 && end->kind == END_STEP && nodes <= SHORT_BODY ? PASSES_TOGETHER
+                                                                                   : 1);
+    bool is_short = range_of(e->module, step->count).most < INT32_MAX / (int64_t)(step->stride + 1);
+    const char *type = is_short ? e->index_type : "i64";
+    line(e, "for (%s pass%zu = 0; pass%zu < %s; pass%zu++) {", type, depth, depth, count, depth);
+    if (step->variable != NONE)
+        line(e, "const %s v%zu = pass%zu * %u;", type, depth, depth, step->stride);
+    POOL_PUSH(&e->pool, e->variables, step->variable);
+    if (e->nest->nodes.count)
+        line(e, "if (!(%s)) break;", emit_test(e));
+}
+
+static void open_branch(struct emitter *e)
+{
+    const char *holds = emit_text(e, "%s > 0", emit_scalar(e, e->step->count));
+    if (e->nest->nodes.count) {
+        ptrdiff_t number = e->step - e->program->steps.items;
+        line(e, "b8 holds%td = 0;", number);
+        line(e, "if (%s) {", holds);
+        line(e, "holds%td = %s;", number, emit_test(e));
+        line(e, "}");
+        holds = emit_text(e, "holds%td", number);
+    }
+    line(e, "if (%s) {", holds);
+    POOL_PUSH(&e->pool, e->variables, NONE);
+}
+
+void write_steps(struct emitter *e, const char *barrier, void (*write_nest)(struct emitter *e))
+{
+    EACH(step, e->program->steps) {
+        int depth = e->depth;
+        enter_step(e, step);
+        if (step->waits)
+            line(e, "%s", barrier);
+        if (step->kind == LOOP_STEP) {
+            open_loop(e);
+        } else if (step->kind == BRANCH_STEP) {
+            open_branch(e);
+        } else if (step->kind != NEST_STEP) {
+            line(e, step->kind == ELSE_STEP ? "} else {" : "}");
+            e->variables.count -= step->kind == END_STEP;
+        } else {
+            if (e->program->is_joined)
+                line(e, "{");
+            write_nest(e);
+            close_blocks(e, depth);
         }
+    }
+    enter_step(e, e->program->steps.items);
 }
 
 void close_emitter(struct emitter *e)
@@ -149,13 +166,15 @@ const char *emit_parameters(struct emitter *e, bool with_types)
     enum { WIDTH = 80 };
     const char *all = "";
     size_t start = 0;
+    /* In a team, this would let a compiler keep what another thread writes in a register. */
+    const char *star = e->program->has_loops && e->program->team <= 1 ? "*__restrict__ " : "*";
     EACH(emitted, e->parameters) {
         const struct kernel_parameter *p = &emitted->parameter;
         const char *type = emitted->role == ROLE_PARTIALS
-                               ? describe_reducer(e, &e->nest.nodes.items[emitted->source]).type
+                               ? describe_reducer(e, &e->nest->nodes.items[emitted->source]).type
                                : emit_type(p->type);
         const char *one = with_types ? emit_text(e, "%s%s %s%s", p->mode == MODE_IN ? "const " : "",
-                                                 type, p->mode == MODE_VALUE ? "" : "*", p->name)
+                                                 type, p->mode == MODE_VALUE ? "" : star, p->name)
                                      : p->name;
         bool wraps = strlen(all) - start + strlen(one) > WIDTH;
         start = wraps ? strlen(all) : start;

@@ -3,7 +3,7 @@
  * the fused one, as their dependencies require. */
 #include "compiler/loop/fuse.h"
 
-enum { WINDOW = 48, MOST_ROUNDS = 4, MOST_NAMES = 4 };
+enum { WINDOW = 48, MOST_ROUNDS = 4 };
 
 struct slot {
     struct op op;
@@ -295,24 +295,6 @@ static void close_gaps(struct fuser *u)
     u->slots.count = count;
 }
 
-/* Joins the names of the buffers that it stores. Those that gkc made up are left out if there are
- * others. */
-static const char *name_group(struct module *module, const struct fusion_group *group)
-{
-    const char *name = "", *own = NULL;
-    unsigned count = 0;
-    EACH(access, group->operands) {
-        bool is_new = access->mode & WRITES;
-        for (const struct access *other = group->operands.items; other < access; other++)
-            is_new &= other->buffer != access->buffer || !(other->mode & WRITES);
-        own = is_new ? module->buffers.items[access->buffer].name : own;
-        if (is_new && *own != '(' && count++ <= MOST_NAMES)
-            name = pool_format(&module->context->pool, "%s%s%s", name, *name ? "+" : "",
-                               count > MOST_NAMES ? "..." : own);
-    }
-    return count ? name : own;
-}
-
 static struct op op_of_slot(struct module *module, const struct slot *slot)
 {
     const struct fusion_group *group = slot->group;
@@ -326,7 +308,7 @@ static struct op op_of_slot(struct module *module, const struct slot *slot)
                group->parts.items, group->parts.count * sizeof(struct fused_part));
     op.kind = KERNEL_OP;
     op.expression = expression;
-    op.name = group->is_move ? op.name : name_group(module, group);
+    op.name = group->is_move ? op.name : name_results(module, &group->operands);
     op.arguments.count = 0;
     op.accesses = (struct span){(uint32_t)module->accesses.count, (uint32_t)group->operands.count};
     APPEND(module->accesses, group->operands.items, group->operands.count);

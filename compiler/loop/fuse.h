@@ -42,6 +42,9 @@ uint32_t stored_value(struct fusion_group *group, struct node store);
 void tidy_group(const struct module *module, struct fusion_group *group);
 /* Whether all its iterations are independent, and it is within the limits. */
 bool is_legal(const struct module *module, const struct fusion_group *group);
+/* Joins the names of the buffers that are written. Those that gkc made up are left out if there are
+ * others. NULL if there is none. */
+const char *name_results(struct module *module, const access_list *operands);
 bool are_identical(const struct access *a, const struct access *b);
 bool accesses_overlap(const struct module *module, const struct access *a, const struct access *b);
 
@@ -58,6 +61,8 @@ struct work {
 };
 struct work count_work(const struct module *module, const struct loop_nest *f,
                        const struct access *operands);
+double count_node_bytes(const struct module *module, const struct loop_nest *f,
+                        const struct access *operands, const struct node *node);
 double time_of_group(const struct module *module, const struct machine *machine,
                      const struct fusion_group *group);
 

@@ -16,7 +16,7 @@ static double count_touched(const struct loop_nest *f, const struct node *node)
 }
 
 /* Loads that overlap, as a stencil's do, share their traffic. */
-static double count_bytes(const struct module *module, const struct loop_nest *f,
+double count_node_bytes(const struct module *module, const struct loop_nest *f,
                           const struct access *operands, const struct node *node)
 {
     const struct access *access = &operands[node->source];
@@ -46,7 +46,7 @@ struct work count_work(const struct module *module, const struct loop_nest *f,
         bool is_scattered =
             is_gather(node) || (f->space.rank && llabs(node->map.steps[f->space.rank - 1]) > 1);
         work.loads += points * (is_scattered ? SCATTERED : 1);
-        work.bytes += count_bytes(module, f, operands, node);
+        work.bytes += count_node_bytes(module, f, operands, node);
     }
     free(uniform);
     return work;

@@ -165,3 +165,20 @@ bool is_legal(const struct module *module, const struct fusion_group *group)
     return f->nodes.count <= MOST_NODES && group->operands.count <= MOST_OPERANDS &&
            reductions <= MOST_REDUCTIONS && (reductions > 0) == (f->reduced != 0);
 }
+
+const char *name_results(struct module *module, const access_list *operands)
+{
+    enum { MOST_NAMES = 4 };
+    const char *name = "", *own = NULL;
+    unsigned count = 0;
+    EACH(access, *operands) {
+        bool is_new = access->mode & WRITES;
+        for (const struct access *other = operands->items; other < access; other++)
+            is_new &= other->buffer != access->buffer || !(other->mode & WRITES);
+        own = is_new ? module->buffers.items[access->buffer].name : own;
+        if (is_new && *own != '(' && count++ <= MOST_NAMES)
+            name = pool_format(&module->context->pool, "%s%s%s", name, *name ? "+" : "",
+                               count > MOST_NAMES ? "..." : own);
+    }
+    return count ? name : own;
+}

@@ -13,10 +13,8 @@ struct generated {
     struct string_set keys; /* in the order of `kernels` */
 };
 
-/* Rewrites the module's blocks and their accesses. On the host, a large op becomes up to `streams`
- * ops. */
-void generate_kernels(struct module *module, const struct machine *machine, uint32_t streams,
-                      struct generated *generated);
+/* Replaces each op that has a program by calls of its kernel. */
+void generate_kernels(struct module *module, struct generated *generated);
 /* Writes the libraries' sources for people to read. It makes the folder if need be, and replaces
  * only files that gkc wrote. */
 bool write_generated(struct module *module, struct generated *generated, const char *folder,

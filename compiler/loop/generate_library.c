@@ -75,7 +75,7 @@ static const char *describe_use(struct module *module, struct emitter *e, const 
         if (emitted->role != ROLE_OPERAND)
             continue;
         const char *name =
-            module->buffers.items[op_access(module, op, (uint32_t)emitted->source)->buffer].name;
+            module->buffers.items[e->program->operands.items[emitted->source].view.buffer].name;
         comment = emit_text(e, "%s %s: %s;", comment, emitted->parameter.name,
                             quote(&e->pool, name, strlen(name)));
     }

@@ -1,7 +1,7 @@
 /* Turns each expression's op into calls of a generated kernel. */
-#include "compiler/loop/lower_slices.h"
-
+#include "compiler/ir/edit.h"
 #include "compiler/ir/run_sizes.h"
+#include "compiler/loop/emitter.h"
 #include "compiler/loop/fuse.h"
 
 enum { PARTIALS_ALIGNMENT = 16 };
@@ -16,8 +16,6 @@ struct counter_buffer {
 
 struct lowerer {
     struct module *module;
-    const struct machine *machine;
-    uint32_t streams;
     struct generated *generated;
     uint32_t block;
     struct block made;
@@ -25,7 +23,7 @@ struct lowerer {
     uint32_t *counter_numbers; /* by entry and place: one more than its index among those */
     /* By buffer, of those that there were at the start: */
     uint32_t *first_use, *last_use; /* in its own block, counted from 1 */
-    uint32_t *alias;                /* the buffer whose memory it has taken over, or itself */
+    bool *must_be_defined;          /* a joined program reads it, perhaps where only itself has written */
     size_t buffer_count;
 };
 
@@ -112,101 +110,143 @@ static void add_counter_fills(struct lowerer *l)
 /* One op's kernel, and what all its calls share. */
 struct call {
     const struct op *op;
+    const struct program *program;
+    struct access *views; /* by operand, with the modes of this call */
     struct emitter emitter;
-    struct kernel *kernel;
     const uint32_t *overwrites; /* by operand: the one whose memory it may have, or NONE */
     uint32_t *partials;         /* by node: its buffer, or 0 until it is needed */
-    uint32_t partial_count; /* an expression */
+    uint32_t partial_count;     /* an expression */
     int64_t counters;
     uint32_t launch;
-    uint32_t shares; /* as count_shares gives it */
-    bool is_sliced;  /* each call covers only a range of the op */
 };
 
-/* When a whole reduction is sliced, its slices and its epilogue each touch only what their own
- * nodes do. */
-static void begin_call(struct lowerer *l, struct call *c, enum phases phases)
+static unsigned mode_in_joined(const struct module *module, const struct program *p, uint32_t operand)
 {
-    const struct loop_nest *f = &c->op->expression->nest;
-    uint8_t *modes = allocate(c->op->accesses.count, 1); /* by operand */
-    EACH(node, f->nodes)
-        if (touches_memory(node) && (phases & phase_of(node)))
-            modes[node->source] |= phases == BODY && node->operation == OP_LOAD
-                                       ? READS
-                                       : op_access(l->module, c->op, (uint32_t)node->source)->mode;
-    open_emitter(&c->emitter, l->module, f, phases, modes);
-    free(modes);
+    const struct operand *o = &p->operands.items[operand];
+    unsigned use = use_of_operand(p, operand);
+    if (!(use & WRITES) || o->is_whole)
+        return o->is_private ? WRITES | SCRATCH : use & WRITES ? READS | WRITES : use;
+    int64_t elements = o->view.is_partial ? INT64_MAX : count_elements(module, &o->view);
+    EACH_USE(step, node, p, operand)
+        return WRITES | (step->is_sure ? mode_of_operand(&step->nest, operand, elements) : READS);
+    return 0;
 }
 
-/* Without a range, it gives all of them. */
-static struct access find_partials(struct lowerer *l, struct call *c, uint64_t node,
-                                   const struct unit_range *range)
+/* When a whole reduction is shared out, its body and its epilogue each touch only what their own nodes
+ * do. */
+static void find_modes(const struct module *module, struct call *c, enum phases phases)
 {
-    int64_t size = describe_reducer(&c->emitter, &c->emitter.nest.nodes.items[node]).size;
+    const struct program *p = c->program;
+    for (uint32_t i = 0; i < p->operands.count; i++) {
+        bool is_stored = false;
+        EACH_USE(step, node, p, i)
+            is_stored |= node->operation == OP_STORE && (phases & phase_of(node));
+        c->views[i] = p->operands.items[i].view;
+        c->views[i].mode = (p->is_joined                    ? mode_in_joined(module, p, i)
+                            : phases == BODY && !is_stored ? READS
+                                                            : c->views[i].mode) &
+                           (READS | WRITES | SCRATCH);
+    }
+}
+
+static struct access find_partials(struct lowerer *l, struct call *c, uint64_t node)
+{
+    const struct loop_nest *f = &c->program->steps.items->nest;
+    uint32_t size = integer_expression(l->module, size_of_accumulator(f, &f->nodes.items[node]));
     if (!c->partials[node]) {
-        c->partials[node] =
-            new_flat_buffer(l, "(partial results)", c->op, GKRT_U8, multiply_sizes(l->module, c->partial_count, integer_expression(l->module, size)));
+        c->partials[node] = new_flat_buffer(l, "(partial results)", c->op, GKRT_U8,
+                                            multiply_sizes(l->module, c->partial_count, size));
         l->module->buffers.items[c->partials[node]].alignment = PARTIALS_ALIGNMENT;
     }
-    if (range)
-        return access_to_range(l->module, c->partials[node], range->first * size,
-                               (range->end - range->first) * size, c->op);
     struct access all = whole_access(l->module, c->partials[node], c->op->location);
     all.is_padded = l->module->buffers.items[all.buffer].padded != NULL;
     return all;
 }
 
+/* All that a view may touch, wherever it moves. */
+static struct access cover_of(struct module *module, struct access view)
+{
+    if (view.dynamic_offset == NONE)
+        return view;
+    const struct buffer *buffer = &module->buffers.items[view.buffer];
+    struct axis axes[GKRT_MAX_RANK];
+    int64_t whole[2 * GKRT_MAX_RANK];
+    whole_box(module, view.buffer, whole);
+    const int64_t *box = access_box(module, &view, whole);
+    struct access cover = whole_access(module, view.buffer, view.location);
+    for (size_t i = 0; i < buffer->rank; i++) {
+        axes[i] = (struct axis){(uint64_t)(box[2 * i + 1] - box[2 * i]),
+                                layout_axes(module, buffer->layout)[i].stride};
+        cover.offset += (uint64_t)box[2 * i] * axes[i].stride;
+    }
+    cover.layout = intern_layout(module->context, axes, buffer->rank);
+    cover.box = view.box;
+    cover.mode = view.mode;
+    return cover;
+}
+
+/* A pointer to a whole buffer touches only the views that it stands for. */
+static void add_operand(struct lowerer *l, const struct call *c, uint32_t operand, gkrt_type type,
+                        struct op *op)
+{
+    const struct program *p = c->program;
+    const struct operand *o = &p->operands.items[operand];
+    struct access view = c->views[operand];
+    bool has_parts = o->is_whole && !o->is_private;
+    append_tensor_argument(l->module, op, view, type, has_parts ? 0 : view.mode);
+    /* Where parts overlap, the later one's mode counts. */
+    for (unsigned writes = 0; has_parts && writes <= WRITES; writes += WRITES)
+        EACH(other, p->operands) {
+            if (other->within != operand || (other->view.mode & WRITES) != writes)
+                continue;
+            struct access part = cover_of(l->module, other->view);
+            part.mode = READS | writes;
+            part.argument = (uint16_t)(op->arguments.count - 1);
+            append_access(l->module, op, part);
+        }
+    if (has_parts && (view.mode & WRITES))
+        l->must_be_defined[view.buffer] = true;
+}
+
 static void add_argument(struct lowerer *l, struct call *c, const struct emitted_parameter *p,
-                         struct unit_range slice, struct op *op)
+                         struct op *op)
 {
     static const unsigned modes[] = {READS, WRITES, READS | WRITES, WRITES | SCRATCH};
     struct module *module = l->module;
     gkrt_type type = p->parameter.type;
-    uint32_t source = (uint32_t)p->source;
-    if (p->role == ROLE_VALUE) {
-        append_value_argument(module, op, (uint32_t)c->emitter.nest.nodes.items[source].source,
-                              type);
-    } else if (p->role == ROLE_SIZE) {
-        append_value_argument(module, op, source, type);
-    } else if (p->role == ROLE_SHARES || (p->role == ROLE_END && !c->is_sliced)) {
-        append_value_argument(module, op, c->shares, type);
-        op->is_divisible = true;
-    } else if (p->role == ROLE_FIRST || p->role == ROLE_END) {
-        int64_t unit = p->role == ROLE_FIRST ? slice.first : slice.end;
-        append_value_argument(module, op, constant_expression(module->context, gk_integer(unit)),
-                              type);
-    } else if (p->role == ROLE_COUNTERS) {
+    op->is_divisible |= p->role == ROLE_SHARES;
+    if (p->role == ROLE_OPERAND)
+        add_operand(l, c, (uint32_t)p->source, type, op);
+    else if (p->role == ROLE_PARTIALS)
+        append_tensor_argument(module, op, find_partials(l, c, p->source), type,
+                               modes[p->parameter.mode]);
+    else if (p->role == ROLE_COUNTERS)
         append_tensor_argument(module, op, take_counters(l, c->op, c->counters), type,
                                READS | WRITES);
-    } else {
-        bool is_operand = p->role == ROLE_OPERAND;
-        append_tensor_argument(
-            module, op,
-            is_operand ? *op_access(module, c->op, source)
-                       : find_partials(l, c, source, NULL),
-            type, c->is_sliced ? 0 : modes[p->parameter.mode]);
-        if (!c->is_sliced)
-            return;
-        struct access part = is_operand ? narrow_operand(module, c->op, source, slice)
-                                        : find_partials(l, c, source, &slice);
-        part.mode = (uint8_t)modes[p->parameter.mode];
-        part.argument = (uint16_t)(op->arguments.count - 1);
-        append_access(module, op, part);
-    }
+    else
+        append_value_argument(module, op,
+                              p->role < ROLE_PARTIALS ? (uint32_t)p->source
+                              : p->role == ROLE_FIRST ? integer_expression(module, 0)
+                                                      : c->program->shares,
+                              type);
 }
 
-/* `fraction` is this call's part of the op's flops and bytes. */
-static void add_call(struct lowerer *l, struct call *c, struct unit_range slice, double fraction)
+/* `share` is this call's part of the program's flops and bytes. */
+static void add_call(struct lowerer *l, struct call *c, enum code_kind kind, double share)
 {
+    const struct program *program = c->program;
     struct op op = start_op(l->module, c->op, KERNEL_OP);
-    op.kernel = c->kernel;
+    op.kernel = intern_kernel(l->module, l->generated, kind, &c->emitter, c->op);
     op.expression = c->op->expression;
     op.launch = c->launch;
-    op.flops = c->op->flops * fraction;
-    op.bytes = c->op->bytes * fraction;
+    share *= planned_share(program->is_joined ? &program->batch : &c->op->expression->nest.space);
+    op.flops = program->flops * share;
+    op.bytes = program->bytes * share;
+    if (program->seconds > 0 && kind == CUDA_CODE)
+        op.cost = to_picoseconds(1e6 * program->seconds * share);
     const struct emitted_parameter *first = c->emitter.parameters.items;
     EACH(p, c->emitter.parameters)
-        add_argument(l, c, p, slice, &op);
+        add_argument(l, c, p, &op);
     EACH(p, c->emitter.parameters)
         EACH(other, c->emitter.parameters)
             if (p->role == ROLE_OPERAND && other->role == ROLE_OPERAND &&
@@ -214,161 +254,112 @@ static void add_call(struct lowerer *l, struct call *c, struct unit_range slice,
                 l->module->arguments.items[op.arguments.first + (p - first)].inplace =
                     (uint16_t)(other - first);
     PUSH(l->made.ops, op);
+    close_emitter(&c->emitter);
 }
 
 static void lower_for_cuda(struct lowerer *l, struct call *c)
 {
     struct module *module = l->module;
-    uint64_t *offsets = NEW_ARRAY(uint64_t, c->op->accesses.count);
-    for (uint32_t i = 0; i < c->op->accesses.count; i++)
-        offsets[i] = op_access(module, c->op, i)->offset;
-    begin_call(l, c, BOTH_PHASES);
-    struct cuda_launch wanted = write_cuda_body(&c->emitter, offsets);
-    const int64_t fields[GKP_LAUNCH_FIELDS] = {0, 1, 1, CUDA_BLOCK, 1, 1, 0};
+    open_emitter(&c->emitter, module, c->program, BOTH_PHASES, c->views);
+    struct cuda_launch wanted = write_cuda_body(&c->emitter);
+    const int64_t fields[GKP_LAUNCH_FIELDS] = {0, 1, 1, c->program->block, 1, 1, 0};
     struct launch launch = {.threads = NONE};
     for (int i = 0; i < GKP_LAUNCH_FIELDS; i++)
-        launch.fields[i] = constant_expression(module->context, gk_integer(fields[i]));
+        launch.fields[i] = integer_expression(module, fields[i]);
     launch.fields[GKP_GRID] = wanted.blocks;
     c->launch = add_launch(module->context, &launch);
     c->counters = wanted.counters;
     c->partial_count = wanted.partials;
-    c->kernel = intern_kernel(module, l->generated, CUDA_CODE, &c->emitter, c->op);
-    add_call(l, c, (struct unit_range){0}, 1);
-    close_emitter(&c->emitter);
-    free(offsets);
+    add_call(l, c, CUDA_CODE, 1);
 }
 
-static void add_host_calls(struct lowerer *l, struct call *c, enum phases phases, int64_t slices)
+static void lower_for_host(struct lowerer *l, struct call *c, enum phases phases)
 {
-    begin_call(l, c, phases);
-    c->is_sliced = slices > 1;
-    write_host_body(&c->emitter, c->is_sliced || (c->shares != NONE && phases != EPILOGUE));
-    c->kernel = intern_kernel(l->module, l->generated, HOST_CODE, &c->emitter, c->op);
-    for (int64_t i = 0; i < slices; i++) {
-        struct unit_range slice = range_of_slice(&c->op->expression->nest, i, slices);
-        add_call(l, c, slice, phases == EPILOGUE ? 0 : 1 / (double)slices);
-    }
-    close_emitter(&c->emitter);
+    find_modes(l->module, c, phases);
+    open_emitter(&c->emitter, l->module, c->program, phases, c->views);
+    write_host_body(&c->emitter, c->program->shares != NONE && phases != EPILOGUE);
+    add_call(l, c, HOST_CODE, phases != EPILOGUE);
 }
 
 static bool is_whole_temporary(const struct lowerer *l, const struct access *access, unsigned mode)
 {
     const struct buffer *b = &l->module->buffers.items[access->buffer];
-    return access->buffer < l->buffer_count && b->kind == KIND_TEMP && b->block == l->block &&
-           !b->has_home && access->box == NONE && access->mode == mode;
+    return b->kind == KIND_TEMP && b->block == l->block && !b->has_home && access->box == NONE &&
+           access->mode == mode;
 }
 
-/* At every size. */
-static bool reach_alike(const struct index_map *a, const struct index_map *b, uint32_t rank)
+/* Whether each thread reads only the elements of the operand that it then stores. */
+static bool can_overwrite(const struct lowerer *l, const struct call *c, const struct step *storing,
+                          const struct node *store, uint32_t operand)
 {
-    bool alike =
-        a->offset == b->offset && a->start == b->start && (a->offset == 0 || a->array == b->array);
-    for (uint32_t axis = 0; axis < rank; axis++)
-        alike &= fingerprint_of_step(a, axis) == fingerprint_of_step(b, axis);
-    return alike;
-}
-
-/* Whether each point reads only the element of `load`'s operand that it then stores. */
-static bool can_overwrite(const struct lowerer *l, const struct op *op, const struct node *store,
-                          const struct node *load)
-{
-    const struct module *module = l->module;
-    const struct access *to = op_access(module, op, (uint32_t)store->source),
-                        *from = op_access(module, op, (uint32_t)load->source);
-    bool can = is_whole_temporary(l, from, READS) &&
-               gk_types[store->bits].size == gk_types[load->bits].size &&
-               lie_alike(module, to, from);
-    EACH(other, op->expression->nest.nodes)
-        if (can && touches_memory(other) &&
-            op_access(module, op, (uint32_t)other->source)->buffer == from->buffer)
-            can = other->source == load->source && !is_gather(other) &&
-                  other->in_epilogue == store->in_epilogue &&
-                  reach_alike(&other->map, &store->map, op->expression->nest.space.rank);
+    const struct program *p = c->program;
+    const struct access *to = &c->views[store->source], *from = &c->views[operand];
+    bool can = is_whole_temporary(l, from, READS) && lie_alike(l->module, to, from) &&
+               gk_types[store->bits].size == gk_types[access_type(l->module, from)].size;
+    EACH_NODE(step, other, p) {
+        if (!can || !touches_memory(other) || p->operands.items[other->source].space != GLOBAL_SPACE)
+            continue;
+        bool is_by_one_thread = step == storing || p->kind == HOST_CODE ||
+                                (step->mapping.is_row && storing->mapping.is_row);
+        if (c->views[other->source].buffer == from->buffer)
+            can = other->source == operand && other->in_epilogue == store->in_epilogue &&
+                  walk_alike(p, step, other, storing, store) &&
+                  (!p->is_joined || (step <= storing && is_by_one_thread));
+        else if (p->is_joined && c->views[other->source].buffer == to->buffer)
+            can = step > storing ? other->operation == OP_LOAD : other == store;
+    }
     return can;
 }
 
-static bool are_alike(const struct module *module, uint32_t first, uint32_t second)
+/* By operand: the dying input that it may overwrite, or NONE. */
+static uint32_t *find_overwrites(struct lowerer *l, const struct call *c, uint32_t position)
 {
-    const struct buffer *a = &module->buffers.items[first], *b = &module->buffers.items[second];
-    return a->type == b->type && a->rank == b->rank && a->layout == b->layout &&
-           a->padded == b->padded;
-}
-
-/* By operand: the dying input that it may overwrite, or NONE. The scheduler can only arrange that
- * within one op, so a sliced op is given the input's buffer here. */
-static uint32_t *find_overwrites(struct lowerer *l, const struct op *op, uint32_t position,
-                                 bool is_split)
-{
-    uint32_t *overwrites = NEW_ARRAY(uint32_t, op->accesses.count);
-    bool *is_taken = NEW_ARRAY(bool, op->accesses.count);
-    memset(overwrites, 0xff, op->accesses.count * sizeof *overwrites);
-    EACH(store, op->expression->nest.nodes) {
-        const struct access *to =
-            store->operation == OP_STORE ? op_access(l->module, op, (uint32_t)store->source) : NULL;
-        if (!to || !is_whole_temporary(l, to, WRITES) || l->first_use[to->buffer] != position ||
-            (store->in_epilogue && is_whole_reduction(&op->expression->nest)))
+    const struct program *p = c->program;
+    uint32_t *overwrites = NEW_ARRAY(uint32_t, p->operands.count);
+    bool *is_taken = NEW_ARRAY(bool, p->operands.count);
+    memset(overwrites, 0xff, p->operands.count * sizeof *overwrites);
+    EACH_NODE(step, store, p) {
+        const struct access *to = store->operation == OP_STORE ? &c->views[store->source] : NULL;
+        if (!to || p->has_loops || p->operands.items[store->source].space != GLOBAL_SPACE ||
+            !is_whole_temporary(l, to, WRITES) || l->first_use[to->buffer] != position ||
+            (store->in_epilogue && is_whole_reduction(&step->nest)))
             continue;
-        EACH(load, op->expression->nest.nodes) {
-            if (load->operation != OP_LOAD || is_taken[load->source] ||
-                !can_overwrite(l, op, store, load))
+        for (uint32_t i = 0; i < p->operands.count && overwrites[store->source] == NONE; i++) {
+            if (is_taken[i] || p->operands.items[i].space != GLOBAL_SPACE ||
+                !holds_data(l->module, &c->views[i]) || l->last_use[c->views[i].buffer] != position ||
+                !can_overwrite(l, c, step, store, i))
                 continue;
-            uint32_t from = op_access(l->module, op, (uint32_t)load->source)->buffer;
-            if (l->last_use[from] != position ||
-                (is_split && !are_alike(l->module, from, to->buffer)))
-                continue;
-            overwrites[store->source] = (uint32_t)load->source;
-            is_taken[load->source] = true;
-            if (is_split) {
-                struct buffer *kept = &l->module->buffers.items[from];
-                kept->alignment =
-                    MAX(kept->alignment, l->module->buffers.items[to->buffer].alignment);
-                l->last_use[from] = l->last_use[to->buffer];
-                l->alias[to->buffer] = from;
-            }
-            break;
+            overwrites[store->source] = i;
+            is_taken[i] = true;
         }
     }
     free(is_taken);
     return overwrites;
 }
 
-static void follow_aliases(struct lowerer *l, const struct op *op)
-{
-    for (uint32_t i = 0; i < op->accesses.count; i++) {
-        struct access *access = &l->module->accesses.items[op->accesses.first + i];
-        access->buffer =
-            access->buffer < l->buffer_count ? l->alias[access->buffer] : access->buffer;
-    }
-}
-
 /* Adds the op's kernel calls to `made`. `position` counts from 1. */
-static void lower_op(struct lowerer *l, const struct op *given, uint32_t position)
+static void lower_op(struct lowerer *l, const struct op *op, uint32_t position)
 {
-    const struct loop_nest *f = &given->expression->nest;
-    struct work work = count_work(l->module, f, op_access(l->module, given, 0));
-    struct op op = *given;
-    op.flops = work.flops;
-    op.bytes = work.bytes;
-    int64_t slices = count_slices(l->module, l->machine, l->streams, &op);
-    uint32_t shares = count_shares(l->module, l->machine, l->streams, &op);
-    op.flops *= planned_share(&f->space);
-    op.bytes *= planned_share(&f->space);
-    uint32_t *overwrites = find_overwrites(l, &op, position, slices > 1);
-    struct call c = {&op,
-                     .overwrites = overwrites,
+    const struct program *p = op->expression->program;
+    const struct loop_nest *f = &p->steps.items->nest;
+    struct call c = {op,
+                     p,
+                     NEW_ARRAY(struct access, p->operands.count),
                      .partials = NEW_ARRAY(uint32_t, f->nodes.count),
-                     .partial_count = integer_expression(l->module, find_host_split(f).units),
-                     .launch = NONE,
-                     .shares = shares};
-    follow_aliases(l, &op);
-    if (l->machine->backend == GKP_CUDA && op.place != GKP_ON_HOST) {
+                     .partial_count = integer_expression(l->module, find_chunks(f).count),
+                     .launch = NONE};
+    find_modes(l->module, &c, BOTH_PHASES);
+    uint32_t *overwrites = find_overwrites(l, &c, position);
+    c.overwrites = overwrites;
+    if (p->kind == CUDA_CODE) {
         lower_for_cuda(l, &c);
-    } else if ((slices > 1 || shares != NONE) && is_whole_reduction(f)) {
-        add_host_calls(l, &c, BODY, slices);
-        add_host_calls(l, &c, EPILOGUE, 1);
+    } else if (p->shares != NONE && !p->is_joined && is_whole_reduction(f)) {
+        lower_for_host(l, &c, BODY);
+        lower_for_host(l, &c, EPILOGUE);
     } else {
-        add_host_calls(l, &c, BOTH_PHASES, slices);
+        lower_for_host(l, &c, BOTH_PHASES);
     }
+    free(c.views);
     free(c.partials);
     free(overwrites);
 }
@@ -377,7 +368,7 @@ static void note_uses(struct lowerer *l, const struct op *op, uint32_t position)
 {
     for (uint32_t i = 0; i < op->accesses.count; i++) {
         uint32_t buffer = op_access(l->module, op, i)->buffer;
-        if (buffer == NONE || l->module->buffers.items[buffer].block != l->block)
+        if (buffer >= l->buffer_count || l->module->buffers.items[buffer].block != l->block)
             continue;
         l->first_use[buffer] = l->first_use[buffer] ? l->first_use[buffer] : position;
         l->last_use[buffer] = position;
@@ -394,7 +385,6 @@ static void lower_block(struct lowerer *l)
     for (uint32_t i = 0; i < block->ops.count; i++)
         note_uses(l, &block->ops.items[i], i + 1);
     for (uint32_t i = 0; i < block->ops.count; i++) {
-        follow_aliases(l, &block->ops.items[i]);
         if (block->ops.items[i].expression)
             lower_op(l, &block->ops.items[i], i + 1);
         else
@@ -404,25 +394,21 @@ static void lower_block(struct lowerer *l)
     block->ops = l->made.ops;
 }
 
-void generate_kernels(struct module *module, const struct machine *machine, uint32_t streams,
-                      struct generated *generated)
+void generate_kernels(struct module *module, struct generated *generated)
 {
     size_t count = module->buffers.count;
     struct pool pool = {0};
     struct lowerer l = {module,
-                        machine,
-                        streams,
                         generated,
                         .first_use = POOL_ARRAY(&pool, uint32_t, count),
                         .last_use = POOL_ARRAY(&pool, uint32_t, count),
-                        .alias = POOL_ARRAY(&pool, uint32_t, count),
+                        .must_be_defined = POOL_ARRAY(&pool, bool, count),
                         .counter_numbers =
                             POOL_ARRAY(&pool, uint32_t, module->entry_count * GKP_PLACE_COUNT),
                         .buffer_count = count};
-    for (uint32_t i = 0; i < count; i++)
-        l.alias[i] = i;
     for (; l.block < module->blocks.count; l.block++)
         lower_block(&l);
+    add_hollow_fills(module, l.must_be_defined, count);
     add_counter_fills(&l);
     free(l.counter_buffers.items);
     pool_free(&pool);

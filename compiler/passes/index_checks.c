@@ -170,6 +170,15 @@ bool can_check_on_device(const struct module *module, const struct op_words *wor
     return c.is_possible;
 }
 
+bool cannot_fault(const struct module *module, const struct inequality *facts, uint32_t expression,
+                  gkrt_type type, bool is_certain)
+{
+    struct checker c = {module, facts, .is_possible = true};
+    bool is_left_to_host = is_certain && !depends_on_loop_index(module, expression);
+    return has_value(&c, expression, is_certain) == constant(&c, 1) && c.is_possible &&
+           (is_left_to_host || fits(&c, expression, type) == constant(&c, 1));
+}
+
 static void require(struct module *module, struct block *block, const struct op *op, uint32_t holds)
 {
     struct pool *pool = &module->context->pool;
