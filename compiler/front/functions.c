@@ -44,7 +44,8 @@ bool read_workspace(struct elaborator *e, struct signature *signature, const str
     plain->label.name = NULL;
     return is_word(clause->label, "host")
                ? take_clause(e, plain, 1, 1, &signature->host_workspace)
-               : ERROR(e, &clause->location, "write 'workspace BYTES;' or 'workspace host = BYTES;'");
+               : ERROR(e, &clause->location,
+                       "write 'workspace BYTES;' or 'workspace host = BYTES;'");
 }
 
 /* One that varies is given its greatest size. */

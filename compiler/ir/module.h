@@ -109,7 +109,7 @@ struct array_op {
     struct loop_nest nest;
     uint64_t statement; /* a number that the ops of one statement share */
     const struct fused_part *parts;
-    uint32_t part_count; /* 0 unless it was fused */
+    uint32_t part_count;     /* 0 unless it was fused */
     struct program *program; /* once a target has made one; `nest` then no longer counts */
 };
 

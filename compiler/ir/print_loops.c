@@ -54,8 +54,8 @@ static const char *name_of_operation(int64_t operation)
     return operation < OP_CONSTANT ? operations[operation].name : others[operation];
 }
 
-static void print_node(const struct module *module, const struct op *op, const struct loop_nest *nest,
- uint32_t number, FILE *out)
+static void print_node(const struct module *module, const struct op *op,
+                       const struct loop_nest *nest, uint32_t number, FILE *out)
 {
     const struct node *node = &nest->nodes.items[number];
     if (node->operation == OP_STORE) {
@@ -172,7 +172,8 @@ void print_loops(const struct module *module, const struct op *op, FILE *out)
     const struct program *p = op->expression->program;
     int margin = MARGIN;
     if (!p) {
-        print_nest(module, op, &(struct step){NEST_STEP, .nest = op->expression->nest}, margin, out);
+        print_nest(module, op, &(struct step){NEST_STEP, .nest = op->expression->nest}, margin,
+                   out);
         return;
     }
     print_heading(module, p, out);

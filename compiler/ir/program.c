@@ -36,7 +36,8 @@ unsigned use_of_operand(const struct program *p, uint32_t operand)
 unsigned use_of_buffer(const struct program *p, uint32_t buffer)
 {
     unsigned use = 0;
-    EACH_NODE(step, node, p) {
+    EACH_NODE(step, node, p)
+    {
         const struct operand *o = touches_memory(node) ? &p->operands.items[node->source] : NULL;
         if (o && o->view.buffer == buffer && o->space == GLOBAL_SPACE)
             use |= node->operation == OP_LOAD ? READS : WRITES;

@@ -11,7 +11,8 @@
 
 /* How a nest's points are given to threads. The *items* are the points of its reduced axes, or all
  * its points if it has none; in both cases without the batch. A *thread group* takes the items of
- * one result. They go to the threads' *lanes* in rotation, and a *slot* is what one access moves. */
+ * one result. They go to the threads' *lanes* in rotation, and a *slot* is what one access moves.
+ */
 struct mapping {
     uint32_t tile_axis; /* is tiled together with the last axis, */
     int tile[2];        /* by these lengths; or they are 0 */
@@ -38,8 +39,8 @@ struct step {
     uint8_t batch_axes[GKRT_MAX_RANK]; /* the nest's axis for each of the batch's */
     uint32_t count, variable, stride;  /* as in a control op */
     bool is_negated;
-    bool is_sure; /* it runs at least once; for a loop, its body does */
-    bool waits;   /* the team meets at a barrier before it */
+    bool is_sure;  /* it runs at least once; for a loop, its body does */
+    bool waits;    /* the team meets at a barrier before it */
     uint8_t loops; /* around it */
     struct mapping mapping;
 };
@@ -68,9 +69,10 @@ struct program {
     struct shape batch;
     /* As last_index_in gives it, for the first of its own loops' indices; or NONE. */
     uint32_t first_index;
-    bool is_joined;  /* otherwise it is one nest, which all the kernel's threads share */
-    bool has_loops;  /* or branches */
-    bool is_generic; /* its lengths and strides are arguments, so that others can share its kernel */
+    bool is_joined; /* otherwise it is one nest, which all the kernel's threads share */
+    bool has_loops; /* or branches */
+    bool
+        is_generic; /* its lengths and strides are arguments, so that others can share its kernel */
     enum code_kind kind;
     double flops, bytes, seconds; /* the last is 0 unless it has loops */
 
@@ -124,6 +126,6 @@ bool walk_alike(const struct program *p, const struct step *a, const struct node
 
 #define EACH_USE(step, node, program, operand) \
     EACH_NODE(step, node, program)             \
-        if (touches_memory(node) && node->source == (operand))
+    if (touches_memory(node) && node->source == (operand))
 
 #endif

@@ -1,6 +1,6 @@
 /* Finds the axes along which a program's points are independent. Written in mixed radix, the offset
- * of each element that a point touches in a written buffer must have that point's index as one digit,
- * and the same digit in every node. */
+ * of each element that a point touches in a written buffer must have that point's index as one
+ * digit, and the same digit in every node. */
 #include "compiler/ir/run_sizes.h"
 #include "compiler/loop/loops.h"
 
@@ -172,7 +172,8 @@ int64_t count_slice(const struct module *module, const struct program *p, uint32
     const struct buffer *b = &module->buffers.items[buffer];
     int64_t all = (int64_t)(b->size / gk_types[b->type].size), points = element_count(&p->batch),
             slice = all % points ? 0 : all / points;
-    EACH_NODE(step, node, p) {
+    EACH_NODE(step, node, p)
+    {
         const struct operand *o = touches_memory(node) ? &p->operands.items[node->source] : NULL;
         if (!o || o->view.buffer != buffer || o->space != GLOBAL_SPACE)
             continue;

@@ -44,14 +44,14 @@ static bool can_print(const struct site *s, uint32_t expression, unsigned *terms
     return can;
 }
 
-/* A kernel cannot report a fault, and an argument would report one for a pass that is never made. */
+/* A kernel cannot report a fault, and an argument would report one for a pass that is never made.
+ */
 static bool can_evaluate(const struct site *s, uint32_t expression, gkrt_type type)
 {
-    return !s->is_inside ||
-           (can_print(s, expression, &(unsigned){0}) &&
-            (!is_in_kernel(s->module, &s->draft->program, expression) ||
-             (!is_half(type) && class_of(type) != COMPLEXES)) &&
-            cannot_fault(s->module, s->facts, expression, type, s->is_sure));
+    return !s->is_inside || (can_print(s, expression, &(unsigned){0}) &&
+                             (!is_in_kernel(s->module, &s->draft->program, expression) ||
+                              (!is_half(type) && class_of(type) != COMPLEXES)) &&
+                             cannot_fault(s->module, s->facts, expression, type, s->is_sure));
 }
 
 static bool can_address(const struct site *s, const struct access *view)
@@ -122,8 +122,8 @@ static bool add_control(const struct site *s, const struct op *op)
     if (class_of(type) == COMPLEXES || !can_evaluate(s, step.count, GKRT_I64) ||
         !add_step(s, step, test, has_test))
         return false;
-    struct site inside = {module, s->draft, s->facts, s->loops + is_loop, s->is_sure && step.is_sure,
-                          true};
+    struct site inside = {
+        module, s->draft, s->facts, s->loops + is_loop, s->is_sure && step.is_sure, true};
     struct inequality fact = {step.variable, .gap = step.stride, .next = s->facts};
     p->has_loops = true;
     if (step.variable != NONE) {

@@ -9,7 +9,8 @@ static bool needs_wide_indices(const struct program *p)
 {
     enum { MARGIN = 1 << 24 }; /* for the steps that a loop takes past its end */
     int64_t most = element_count(&p->batch), reach[2];
-    EACH_NODE(step, node, p) {
+    EACH_NODE(step, node, p)
+    {
         index_map_bounds(&node->map, &step->nest.space, reach);
         int64_t start = node->map.start ? MIN(node->map.start->most, INT32_MAX) : 0;
         most = MAX(most, MAX(step->mapping.items, step->mapping.results));
@@ -23,7 +24,8 @@ static uint32_t limited(const struct module *module, enum gkp_operator side, uin
 {
     int64_t fixed;
     if (is_constant_integer(module->context, expression, &fixed))
-        return integer_expression(module, side == GKP_MINIMUM ? MIN(fixed, limit) : MAX(fixed, limit));
+        return integer_expression(module,
+                                  side == GKP_MINIMUM ? MIN(fixed, limit) : MAX(fixed, limit));
     return operation_on(module->context, side, expression, integer_expression(module, limit));
 }
 
@@ -58,8 +60,8 @@ static bool stores_to(const struct emitter *e, enum phases phase, bool registers
     return false;
 }
 
-/* What is done once for a result. If that sets a register, every thread of the team does it, and all
- * must have loaded before the first stores. */
+/* What is done once for a result. If that sets a register, every thread of the team does it, and
+ * all must have loaded before the first stores. */
 static void write_once(struct emitter *e, enum phases phase, const char *is_first)
 {
     bool is_by_all = stores_to(e, phase, true);
@@ -122,8 +124,8 @@ static void write_items(struct emitter *e, const char *start, const char *condit
     }
     const char *count = emit_count(e, m->item_axes);
     line(e, "#pragma unroll 1");
-    line(e, "for (u%s first = %s; %sfirst < %s; first += %s) {", e->index_type + 1, start, condition,
-         count, emit_stride(e, m->rounds));
+    line(e, "for (u%s first = %s; %sfirst < %s; first += %s) {", e->index_type + 1, start,
+         condition, count, emit_stride(e, m->rounds));
     write_iteration(e);
     line(e, "}");
 }
@@ -178,7 +180,8 @@ static void write_in_team(struct emitter *e)
         line(e, "#pragma unroll 1");
         line(e, "for (u%s base = 0; base < %s; base += %d) {", e->index_type + 1,
              emit_count(e, m->result_axes), groups);
-        line(e, "const u%s result = base + %s;", e->index_type + 1, emit_group(e, "thread", groups));
+        line(e, "const u%s result = base + %s;", e->index_type + 1,
+             emit_group(e, "thread", groups));
         reduce_result(e);
     } else if (m->item_axes) {
         write_items(e, emit_text(e, "thread * %d", m->width), "");
@@ -277,7 +280,8 @@ static uint32_t count_pointwise_blocks(const struct emitter *e)
     return at_least_one(e->module, blocks);
 }
 
-/* Blocks go backwards: most kernels go forwards, and so leave the end of their data in the cache. */
+/* Blocks go backwards: most kernels go forwards, and so leave the end of their data in the cache.
+ */
 static void write_pointwise(struct emitter *e)
 {
     const struct mapping *m = &e->step->mapping;
@@ -292,8 +296,8 @@ static void write_pointwise(struct emitter *e)
     if (m->tile[0]) {
         const char *down = emit_size(e, count_tiles(e, 0));
         line(e, "const %s down = %s, along = %s;", type, down, emit_size(e, count_tiles(e, 1)));
-        line(e, "const %s corner0 = block / along %% down * %d, corner1 = block %% along * %d;", type,
-             m->tile[0], m->tile[1]);
+        line(e, "const %s corner0 = block / along %% down * %d, corner1 = block %% along * %d;",
+             type, m->tile[0], m->tile[1]);
         write_point(e, 'i', untiled_axes(e), "(block / along / down)", "");
     } else {
         line(e, "const %s first = block * %d + threadIdx.x * %d;", type, m->thread_group * m->lanes,
@@ -326,8 +330,8 @@ struct cuda_launch write_cuda_body(struct emitter *e)
     if (e->nest->reduced)
         return write_reduction(e);
     write_steps(e, NULL, write_pointwise);
-    return (struct cuda_launch){.blocks =
-                                    p->steps.count > 1 ? choose_blocks(e) : count_pointwise_blocks(e)};
+    return (struct cuda_launch){.blocks = p->steps.count > 1 ? choose_blocks(e)
+                                                             : count_pointwise_blocks(e)};
 }
 
 const char *emit_cuda_kernel(struct emitter *e, const char *name)

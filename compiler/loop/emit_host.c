@@ -191,13 +191,13 @@ static void for_each_width(const struct host_loops *n,
     struct emitter *e = n->emitter;
     const struct run_size *length = e->nest->space.lengths[n->inner];
     size_t first = find_host_lanes(e->nest->space.extents[n->inner]),
-           last =
-               length ? find_host_lanes(MAX(range_of(e->module, length->expression).least, 0)) : first;
+           last = length ? find_host_lanes(MAX(range_of(e->module, length->expression).least, 0))
+                         : first;
     int depth = e->depth;
     for (size_t i = first; i <= last; i++) {
         if (i < last)
-            line(e, "%sif (%s >= %" PRId64 ") {", i > first ? "else " : "", emit_size(e, length->expression),
-                 host_lanes[i].least);
+            line(e, "%sif (%s >= %" PRId64 ") {", i > first ? "else " : "",
+                 emit_size(e, length->expression), host_lanes[i].least);
         else if (i > first)
             line(e, "else {");
         use(n, host_lanes[i].lanes);
@@ -219,7 +219,8 @@ static void count_chunks(struct emitter *e, struct chunks split)
     const char *rows = emit_count(e, 1), *lanes = "1";
     if (!varying_axes(space)) {
         const char *length = emit_number(e, TAG_CHUNK, split.length);
-        line(e, "const i64 length = %s, chunks = %s;", length, emit_number(e, TAG_CHUNKS, split.count));
+        line(e, "const i64 length = %s, chunks = %s;", length,
+             emit_number(e, TAG_CHUNKS, split.count));
         return;
     }
     for (size_t i = COUNT_OF(host_lanes) - 1; space->rank == 1 && i-- > 0;)
@@ -294,8 +295,8 @@ static void divide_among_shares(struct host_loops *n, unsigned axes)
     for (uint32_t axis = e->space->rank; axis-- > 0;) {
         const char *count = axes >> axis & 1 ? emit_count(e, 1U << axis) : NULL;
         if (count)
-            cut = cut ? emit_text(e, "%s >= 8 * shares || %s %% shares == 0 ? %u : %s", count, count,
-                                  axis, cut)
+            cut = cut ? emit_text(e, "%s >= 8 * shares || %s %% shares == 0 ? %u : %s", count,
+                                  count, axis, cut)
                       : emit_text(e, "%u", axis);
     }
     line(e, "const int cut = %s;", cut);
@@ -418,7 +419,8 @@ const char *emit_host_kernel(struct emitter *e, const char *name)
 {
     const char *parameters = emit_parameters(e, true);
     if ((e->program->flops < WORTH_CLONING && e->program->bytes < WORTH_CLONING * sizeof(double) &&
-         !e->program->is_generic) || e->phases == EPILOGUE)
+         !e->program->is_generic) ||
+        e->phases == EPILOGUE)
         return emit_text(e, "void %s(\n    %s)\n{\n%s}\n", name, parameters, e->body.text.items);
     return emit_text(
         e,

@@ -8,7 +8,8 @@ static const char *add_term(struct emitter *e, const char *sum, const char *inde
 {
     const char *sign = step < 0 ? (*sum ? " - " : "-") : *sum ? " + " : "";
     return emit_text(e, "%s%s%s%s", sum, sign, index,
-                     llabs(step) == 1 ? "" : emit_text(e, " * %s", emit_distance(e, map, llabs(step))));
+                     llabs(step) == 1 ? ""
+                                      : emit_text(e, " * %s", emit_distance(e, map, llabs(step))));
 }
 
 static const char *emit_index(struct emitter *e, const struct index_map *map)
@@ -111,7 +112,8 @@ static bool is_fusable_product(const struct emitter *e, uint32_t number)
            class_of(node->type) == FLOATS;
 }
 
-static const char *emit_fma(struct emitter *e, const char *sign, uint32_t product, const char *addend)
+static const char *emit_fma(struct emitter *e, const char *sign, uint32_t product,
+                            const char *addend)
 {
     const struct node *node = &e->nest->nodes.items[product];
     return emit_text(e, "fma_%s(%st%u, t%u, %s)", emit_type(node->type), sign, node->inputs[0],

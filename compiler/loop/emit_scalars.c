@@ -1,5 +1,5 @@
-/* Prints scalar expressions. What the host can evaluate is an argument, and what depends on the index
- * of one of the kernel's own loops is computed in it, as the runtime would. */
+/* Prints scalar expressions. What the host can evaluate is an argument, and what depends on the
+ * index of one of the kernel's own loops is computed in it, as the runtime would. */
 #include <inttypes.h>
 #include <math.h>
 
@@ -47,13 +47,13 @@ const char *emit_argument(struct emitter *e, enum role role, uint32_t expression
     if (!is_in_kernel(e->module, e->program, expression))
         return add_argument(e, role, expression, type, 0);
     const char *value = emit_scalar(e, expression);
-    return type == GKRT_BOOL ? emit_text(e, "(%s != 0)", value)
-           : type == type_of_scalar(e, expression)
-               ? value
-               : emit_text(e, "(%s)%s", emit_type(type), value);
+    return type == GKRT_BOOL                       ? emit_text(e, "(%s != 0)", value)
+           : type == type_of_scalar(e, expression) ? value
+                                                   : emit_text(e, "(%s)%s", emit_type(type), value);
 }
 
-static const char *emit_binary(struct emitter *e, const struct scalar_expression *x, gkrt_type result)
+static const char *emit_binary(struct emitter *e, const struct scalar_expression *x,
+                               gkrt_type result)
 {
     static const char *const symbols[GKP_OPERATOR_COUNT] = {
         [GKP_ADD] = "+",         [GKP_SUBTRACT] = "-",     [GKP_MULTIPLY] = "*",
@@ -98,9 +98,9 @@ const char *emit_scalar(struct emitter *e, uint32_t expression)
         return emit_text(e, "(%s ? %s : %s)", a, b, emit_scalar(e, x.operands[2]));
     }
     if (x.operation == GKP_CAST)
-        return x.bits == GKRT_BOOL
-                   ? emit_text(e, "(%s != 0)", a)
-                   : emit_text(e, "(%s)%s%s", emit_type(type), x.bits == GKRT_F32 ? "(f32)" : "", a);
+        return x.bits == GKRT_BOOL ? emit_text(e, "(%s != 0)", a)
+                                   : emit_text(e, "(%s)%s%s", emit_type(type),
+                                               x.bits == GKRT_F32 ? "(f32)" : "", a);
     return x.operation == GKP_NEGATE ? emit_text(e, "(-(%s)%s)", emit_type(type), a) : a;
 }
 
@@ -114,9 +114,10 @@ const char *emit_size(struct emitter *e, uint32_t expression)
 
 const char *emit_number(struct emitter *e, unsigned tag, int64_t number)
 {
-    return e->program->is_generic ? add_argument(e, ROLE_SIZE, integer_expression(e->module, number),
-                                                 index_type_of(e), tag)
-                                  : emit_text(e, "%" PRId64, number);
+    return e->program->is_generic
+               ? add_argument(e, ROLE_SIZE, integer_expression(e->module, number), index_type_of(e),
+                              tag)
+               : emit_text(e, "%" PRId64, number);
 }
 
 const char *emit_distance(struct emitter *e, const struct index_map *map, int64_t distance)

@@ -1,5 +1,5 @@
-/* Prints what a GPU's thread does with its slots in one iteration. A thread's lanes are adjacent if one
- * vector access can move them, and otherwise lie a thread group apart. */
+/* Prints what a GPU's thread does with its slots in one iteration. A thread's lanes are adjacent if
+ * one vector access can move them, and otherwise lie a thread group apart. */
 #include <inttypes.h>
 
 #include "compiler/ir/run_sizes.h"
@@ -18,10 +18,12 @@ static const char *emit_quotient(struct emitter *e, const char *number, unsigned
         return emit_text(e, "%s / %s", number, emit_count(e, axes));
     uint32_t reciprocal =
         varying_axes(e->space) & axes
-            ? operation_on(context, GKP_DIVIDE, integer_expression(e->module, INT64_MAX),
-                           operation_on(context, GKP_MAXIMUM, divisor, integer_expression(e->module, 1)))
+            ? operation_on(
+                  context, GKP_DIVIDE, integer_expression(e->module, INT64_MAX),
+                  operation_on(context, GKP_MAXIMUM, divisor, integer_expression(e->module, 1)))
             : integer_expression(e->module, INT64_MAX / count_on_axes(e->space, axes));
-    return emit_text(e, "quotient(%s, %s)", number, emit_argument(e, ROLE_SIZE, reciprocal, GKRT_I64));
+    return emit_text(e, "quotient(%s, %s)", number,
+                     emit_argument(e, ROLE_SIZE, reciprocal, GKRT_I64));
 }
 
 void write_point(struct emitter *e, char letter, unsigned axes, const char *number,
@@ -48,9 +50,10 @@ void write_point(struct emitter *e, char letter, unsigned axes, const char *numb
 static bool leaves_remainder(const struct emitter *e, int64_t group)
 {
     const struct mapping *m = &e->step->mapping;
-    int64_t factor = varying_axes(e->space) & m->item_axes
-                         ? (int64_t)power_of_two_factor(e->module, expression_of_count(e, m->item_axes))
-                         : m->items;
+    int64_t factor =
+        varying_axes(e->space) & m->item_axes
+            ? (int64_t)power_of_two_factor(e->module, expression_of_count(e, m->item_axes))
+            : m->items;
     return group > 1 && (factor % group != 0 || e->program->is_generic);
 }
 
@@ -100,8 +103,8 @@ static void open_slots(struct emitter *e)
     const char *stride = m->rounds > 1 ? emit_stride(e, 1) : "0";
     line(e, "const u%s item = first + %s;", e->index_type + 1,
          m->width > 1    ? emit_text(e, "slot * %s", stride)
-         : m->rounds > 1 ? emit_text(e, "slot / %d * %s + slot %% %d * %d", m->lanes, stride, m->lanes,
-                                     m->thread_group)
+         : m->rounds > 1 ? emit_text(e, "slot / %d * %s + slot %% %d * %d", m->lanes, stride,
+                                     m->lanes, m->thread_group)
                          : emit_text(e, "slot * %d", m->thread_group));
     if (leaves_remainder(e, m->rounds > 1 ? count_stride(m, m->rounds)
                                           : (int64_t)m->thread_group * m->lanes) ||
@@ -165,7 +168,8 @@ static void turn_tiles(struct emitter *e)
     EACH(node, e->nest->nodes)
         if (is_turned(e->step, node))
             line(e, "__shared__ %s tile%u[%d][%d];", emit_type((gkrt_type)node->bits),
-                 number_of(e, node), m->tile[1], m->tile[0] + (int)MAX(4 / gk_types[node->bits].size, 1));
+                 number_of(e, node), m->tile[1],
+                 m->tile[0] + (int)MAX(4 / gk_types[node->bits].size, 1));
     for (int stores = 0; stores < 2; stores++) {
         line(e, "#pragma unroll");
         line(e, "for (int slot = 0; slot < %d; slot++) {", count_slots(m));
@@ -214,7 +218,8 @@ void write_iteration(struct emitter *e)
     e->element = emit_element;
     EACH_REDUCTION(node, e)
         write_accumulation(
-            e, node, emit_text(e, "lanes%u[%s]", number_of(e, node), m->width > 1 ? "k" : "slot % 4"));
+            e, node,
+            emit_text(e, "lanes%u[%s]", number_of(e, node), m->width > 1 ? "k" : "slot % 4"));
     line(e, "}");
     move_packs(e, OP_STORE);
     close_blocks(e, depth);

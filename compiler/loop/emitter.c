@@ -62,8 +62,10 @@ void open_emitter(struct emitter *e, const struct module *module, const struct p
 {
     *e = (struct emitter){module, p, phases, "i64", .depth = 1, .element = emit_element};
     open_memory_file(&e->body);
-    EACH_NODE(step, node, p) {
-        if (!touches_memory(node) || !(phases & phase_of(node)) || space_of(e, node) != GLOBAL_SPACE)
+    EACH_NODE(step, node, p)
+    {
+        if (!touches_memory(node) || !(phases & phase_of(node)) ||
+            space_of(e, node) != GLOBAL_SPACE)
             continue;
         unsigned mode = views[node->source].mode;
         enum parameter_mode own = mode & SCRATCH   ? MODE_SCRATCH

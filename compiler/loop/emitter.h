@@ -1,7 +1,7 @@
 /* Prints one program as a kernel's source. That has the program's shapes and strides, but no names,
  * addresses or values from the module, so ops that do the same work get the same text and share a
- * kernel. In the source, a nest's indices are i0, i1 and so on, the batch's are b0 and b1, the loops'
- * are v0 and v1, and node n's value is tn. */
+ * kernel. In the source, a nest's indices are i0, i1 and so on, the batch's are b0 and b1, the
+ * loops' are v0 and v1, and node n's value is tn. */
 #ifndef GKC_EMITTER_H
 #define GKC_EMITTER_H
 

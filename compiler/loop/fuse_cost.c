@@ -17,7 +17,7 @@ static double count_touched(const struct loop_nest *f, const struct node *node)
 
 /* Loads that overlap, as a stencil's do, share their traffic. */
 double count_node_bytes(const struct module *module, const struct loop_nest *f,
-                          const struct access *operands, const struct node *node)
+                        const struct access *operands, const struct node *node)
 {
     const struct access *access = &operands[node->source];
     double fresh = MIN(count_touched(f, node), (double)count_elements(module, access)), known = 0;

@@ -1,5 +1,5 @@
-/* A statement that runs at many shapes, as in a triangular `for`, gets kernels that take their lengths
- * and strides as arguments. Those are a little slower, but its ops then share them. */
+/* A statement that runs at many shapes, as in a triangular `for`, gets kernels that take their
+ * lengths and strides as arguments. Those are a little slower, but its ops then share them. */
 #include "compiler/loop/loops.h"
 #include "runtime/plan/plan.h"
 

@@ -75,8 +75,8 @@ template <class T, int N, class F> GK_FUNCTION T combine_pairwise(T (&values)[N]
     return values[0];
 }
 
-/* Two threads combine `own` with what the other gives. The lower one's comes first, so that they get
- * the same bits. */
+/* Two threads combine `own` with what the other gives. The lower one's comes first, so that they
+ * get the same bits. */
 template <class T, class F> GK_FUNCTION T exchange(T own, T given, int distance, F combine)
 {
     const bool is_upper = threadIdx.x & distance;
@@ -110,8 +110,8 @@ GK_FUNCTION T combine_warps(T value, bool has_one, int place, F combine)
     return combine_in_warp<1, LANES>(combine_pairwise(own, combine), combine);
 }
 
-/* Combines pairwise over a group of THREADS, whose numbers differ by APART. They all get the result.
- * The whole block must call it. */
+/* Combines pairwise over a group of THREADS, whose numbers differ by APART. They all get the
+ * result. The whole block must call it. */
 template <int BLOCK, int THREADS, int APART, class T, class F>
 GK_FUNCTION T combine_group(T value, F combine)
 {
@@ -122,7 +122,7 @@ GK_FUNCTION T combine_group(T value, F combine)
         return combine_warps<BLOCK, THREADS, WARPS>(value, threadIdx.x % 32 == 0,
                                                     threadIdx.x % THREADS / 32, combine);
     } else if constexpr (WARPS > 1) {
-        T *const totals = (T *)shared_bytes<BLOCK * (sizeof(T) > 8 ? 16 : 8)>(), own[WARPS];
+        T *const totals = (T *)shared_bytes<BLOCK *(sizeof(T) > 8 ? 16 : 8)>(), own[WARPS];
         const unsigned first = threadIdx.x - threadIdx.x / APART % THREADS * APART;
         __syncthreads();
         totals[threadIdx.x] = value;
@@ -150,8 +150,10 @@ GK_FUNCTION T combine_lanes(T (&lanes)[4], F combine)
         return combine_pairwise(lanes, combine);
     } else {
         const bool is_odd = threadIdx.x & 1, is_upper = threadIdx.x & 2;
-        const T a = exchange(is_odd ? lanes[2] : lanes[0], is_odd ? lanes[0] : lanes[2], 1, combine),
-                b = exchange(is_odd ? lanes[3] : lanes[1], is_odd ? lanes[1] : lanes[3], 1, combine);
+        const T a = exchange(is_odd ? lanes[2] : lanes[0], is_odd ? lanes[0] : lanes[2], 1,
+                             combine),
+                b = exchange(is_odd ? lanes[3] : lanes[1], is_odd ? lanes[1] : lanes[3], 1,
+                             combine);
         T value = exchange(is_upper ? b : a, is_upper ? a : b, 2, combine);
         value = combine_in_warp<4, (THREADS < 32 ? THREADS : 32)>(value, combine);
         if constexpr (THREADS > 32)

@@ -1,6 +1,6 @@
-/* A joined program may read what only its own earlier steps have written. The graph was proved to read
- * nothing undefined before it was joined, but the verifier cannot see inside a kernel. So such a buffer
- * is made to count as written from its first use. */
+/* A joined program may read what only its own earlier steps have written. The graph was proved to
+ * read nothing undefined before it was joined, but the verifier cannot see inside a kernel. So such
+ * a buffer is made to count as written from its first use. */
 #include "compiler/ir/edit.h"
 #include "compiler/ir/run_sizes.h"
 #include "compiler/loop/loops.h"
@@ -48,8 +48,9 @@ static void find_first_uses(struct filler *f, const struct op *outer, const stru
             f->seen_in[access.buffer] == f->block + 1)
             continue;
         const struct buffer *buffer = &module->buffers.items[access.buffer];
-        if (buffer->kind == KIND_TEMP ? buffer->block != f->block
-                                      : buffer->kind != GKRT_KIND_OUTPUT || f->block >= module->entry_count)
+        if (buffer->kind == KIND_TEMP
+                ? buffer->block != f->block
+                : buffer->kind != GKRT_KIND_OUTPUT || f->block >= module->entry_count)
             continue;
         f->seen_in[access.buffer] = f->block + 1;
         bool is_whole = op == outer && access.box == NONE && !access.uncertain;

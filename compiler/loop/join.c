@@ -39,7 +39,7 @@ static void mark_private(const struct joiner *j, struct draft *d, uint32_t block
 static enum code_kind kind_of(const struct joiner *j, const struct op *op)
 {
     return j->target->machine->backend == GKP_CUDA && op->place != GKP_ON_HOST ? CUDA_CODE
-                                                                                : HOST_CODE;
+                                                                               : HOST_CODE;
 }
 
 static bool is_pivot(const struct op *op)
@@ -149,7 +149,8 @@ static void move_requirements(struct module *module, uint32_t block, const struc
              one = integer_expression(module, 1),
              enters = operation_on(module->context, GKP_LESS, integer_expression(module, 0), count);
     for (int side = 0; side < 2 && bodies[side] != NONE; side++) {
-        struct block *body = &module->blocks.items[bodies[side]], *to = &module->blocks.items[block];
+        struct block *body = &module->blocks.items[bodies[side]],
+                     *to = &module->blocks.items[block];
         EACH(inner, body->ops)
             if (has_bodies(inner))
                 move_requirements(module, bodies[side], inner,

@@ -1,5 +1,5 @@
-/* Estimates a program's time as one kernel, and as an op for each of its nests. Lengths count at their
- * bounds, since one kernel can be far slower at a size that it was not chosen for. */
+/* Estimates a program's time as one kernel, and as an op for each of its nests. Lengths count at
+ * their bounds, since one kernel can be far slower at a size that it was not chosen for. */
 #include <math.h>
 
 #include "compiler/loop/fuse.h"
@@ -105,7 +105,8 @@ double time_joined(const struct loop_target *t, struct program *p)
     const struct machine *m = t->machine;
     if (p->kind == CUDA_CODE && !choose_team(m, p))
         return INFINITY;
-    double *traffic = NEW_ARRAY(double, p->operands.count), teams = (double)element_count(&p->batch);
+    double *traffic = NEW_ARRAY(double, p->operands.count),
+           teams = (double)element_count(&p->batch);
     struct estimate all = add_up(t, p, traffic);
     double far = count_far_bytes(t, p, traffic), seconds;
     free(traffic);

@@ -1,5 +1,5 @@
-/* The passes that turn fused loop nests into the programs of kernels. Each is given the machine. They
- * run in this order; docs/internals/loops.md says what each decides. */
+/* The passes that turn fused loop nests into the programs of kernels. Each is given the machine.
+ * They run in this order; docs/internals/loops.md says what each decides. */
 #ifndef GKC_LOOPS_H
 #define GKC_LOOPS_H
 

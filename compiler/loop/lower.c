@@ -23,7 +23,7 @@ struct lowerer {
     uint32_t *counter_numbers; /* by entry and place: one more than its index among those */
     /* By buffer, of those that there were at the start: */
     uint32_t *first_use, *last_use; /* in its own block, counted from 1 */
-    bool *must_be_defined;          /* a joined program reads it, perhaps where only itself has written */
+    bool *must_be_defined; /* a joined program reads it, perhaps where only itself has written */
     size_t buffer_count;
 };
 
@@ -58,9 +58,8 @@ static uint32_t new_flat_buffer(struct lowerer *l, const char *name, const struc
 {
     struct shape shape = {.rank = 1};
     set_length(l->module, &shape, 0, count, NULL);
-    return add_buffer(l->module,
-                      (struct buffer){name, op->location, KIND_TEMP, type, .block = l->block},
-                      &shape);
+    return add_buffer(
+        l->module, (struct buffer){name, op->location, KIND_TEMP, type, .block = l->block}, &shape);
 }
 
 /* A reduction that is split over CUDA blocks counts the finished ones in a word, and leaves that at
@@ -70,7 +69,8 @@ static struct access take_counters(struct lowerer *l, const struct op *op, int64
     uint32_t entry = l->module->blocks.items[l->block].entry;
     uint32_t *number = &l->counter_numbers[(size_t)entry * GKP_PLACE_COUNT + op->place];
     if (*number == 0) {
-        uint32_t buffer = new_flat_buffer(l, "(counters)", op, GKRT_U32, integer_expression(l->module, 1));
+        uint32_t buffer =
+            new_flat_buffer(l, "(counters)", op, GKRT_U32, integer_expression(l->module, 1));
         l->module->buffers.items[buffer].block = entry;
         l->module->buffers.items[buffer].is_counters = true;
         PUSH(l->counter_buffers, (struct counter_buffer){entry, *op, buffer, 0});
@@ -120,7 +120,8 @@ struct call {
     uint32_t launch;
 };
 
-static unsigned mode_in_joined(const struct module *module, const struct program *p, uint32_t operand)
+static unsigned mode_in_joined(const struct module *module, const struct program *p,
+                               uint32_t operand)
 {
     const struct operand *o = &p->operands.items[operand];
     unsigned use = use_of_operand(p, operand);
@@ -132,8 +133,8 @@ static unsigned mode_in_joined(const struct module *module, const struct program
     return 0;
 }
 
-/* When a whole reduction is shared out, its body and its epilogue each touch only what their own nodes
- * do. */
+/* When a whole reduction is shared out, its body and its epilogue each touch only what their own
+ * nodes do. */
 static void find_modes(const struct module *module, struct call *c, enum phases phases)
 {
     const struct program *p = c->program;
@@ -142,9 +143,9 @@ static void find_modes(const struct module *module, struct call *c, enum phases 
         EACH_USE(step, node, p, i)
             is_stored |= node->operation == OP_STORE && (phases & phase_of(node));
         c->views[i] = p->operands.items[i].view;
-        c->views[i].mode = (p->is_joined                    ? mode_in_joined(module, p, i)
+        c->views[i].mode = (p->is_joined                   ? mode_in_joined(module, p, i)
                             : phases == BODY && !is_stored ? READS
-                                                            : c->views[i].mode) &
+                                                           : c->views[i].mode) &
                            (READS | WRITES | SCRATCH);
     }
 }
@@ -296,8 +297,10 @@ static bool can_overwrite(const struct lowerer *l, const struct call *c, const s
     const struct access *to = &c->views[store->source], *from = &c->views[operand];
     bool can = is_whole_temporary(l, from, READS) && lie_alike(l->module, to, from) &&
                gk_types[store->bits].size == gk_types[access_type(l->module, from)].size;
-    EACH_NODE(step, other, p) {
-        if (!can || !touches_memory(other) || p->operands.items[other->source].space != GLOBAL_SPACE)
+    EACH_NODE(step, other, p)
+    {
+        if (!can || !touches_memory(other) ||
+            p->operands.items[other->source].space != GLOBAL_SPACE)
             continue;
         bool is_by_one_thread = step == storing || p->kind == HOST_CODE ||
                                 (step->mapping.is_row && storing->mapping.is_row);
@@ -318,7 +321,8 @@ static uint32_t *find_overwrites(struct lowerer *l, const struct call *c, uint32
     uint32_t *overwrites = NEW_ARRAY(uint32_t, p->operands.count);
     bool *is_taken = NEW_ARRAY(bool, p->operands.count);
     memset(overwrites, 0xff, p->operands.count * sizeof *overwrites);
-    EACH_NODE(step, store, p) {
+    EACH_NODE(step, store, p)
+    {
         const struct access *to = store->operation == OP_STORE ? &c->views[store->source] : NULL;
         if (!to || p->has_loops || p->operands.items[store->source].space != GLOBAL_SPACE ||
             !is_whole_temporary(l, to, WRITES) || l->first_use[to->buffer] != position ||
@@ -326,8 +330,8 @@ static uint32_t *find_overwrites(struct lowerer *l, const struct call *c, uint32
             continue;
         for (uint32_t i = 0; i < p->operands.count && overwrites[store->source] == NONE; i++) {
             if (is_taken[i] || p->operands.items[i].space != GLOBAL_SPACE ||
-                !holds_data(l->module, &c->views[i]) || l->last_use[c->views[i].buffer] != position ||
-                !can_overwrite(l, c, step, store, i))
+                !holds_data(l->module, &c->views[i]) ||
+                l->last_use[c->views[i].buffer] != position || !can_overwrite(l, c, step, store, i))
                 continue;
             overwrites[store->source] = i;
             is_taken[i] = true;

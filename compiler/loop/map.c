@@ -61,12 +61,13 @@ bool choose_team(const struct machine *machine, struct program *p)
                                              : LARGEST_BLOCK;
     bool is_settled = points <= row || (points <= ITEMS_OF_A_LONE_THREAD && teams >= WARP);
     p->team = MAX(least, is_settled ? 1 : power_of_two(GK_DIVIDE_UP(points, each), most));
-    /* A warp must not hold a second team that only repeats the first, since a test could part them. */
+    /* A warp must not hold a second team that only repeats the first, since a test could part them.
+     */
     p->team = teams == 1 && p->team > 1 ? MAX(p->team, WARP) : p->team;
     p->is_interleaved &= p->team > 1;
-    p->block = p->is_interleaved ? USUAL_BLOCK
-                                 : power_of_two(teams * p->team / MAX(2 * machine->processors, 1),
-                                                USUAL_BLOCK);
+    p->block = p->is_interleaved
+                   ? USUAL_BLOCK
+                   : power_of_two(teams * p->team / MAX(2 * machine->processors, 1), USUAL_BLOCK);
     p->block = MAX(MAX(p->block, WARP), p->team);
     return true;
 }

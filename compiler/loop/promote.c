@@ -1,12 +1,13 @@
-/* Moves what a joined program uses again to registers, or to memory that is the team's own. Steps that
- * copy it there and back are added where that is needed. Last, a buffer that a loop moves through is
- * given one pointer, so that the compiler can see which passes touch the same element. */
+/* Moves what a joined program uses again to registers, or to memory that is the team's own. Steps
+ * that copy it there and back are added where that is needed. Last, a buffer that a loop moves
+ * through is given one pointer, so that the compiler can see which passes touch the same element.
+ */
 #include "compiler/ir/run_sizes.h"
 #include "compiler/loop/fuse.h"
 #include "compiler/loop/loops.h"
 
-/* In bytes: for a multiprocessor's threads' rows together, for one thread's, for a block's teams, and
- * for the host's stack. */
+/* In bytes: for a multiprocessor's threads' rows together, for one thread's, for a block's teams,
+ * and for the host's stack. */
 enum { ALL_ROWS = 192 << 10, OWN_ROWS = 256, SHARED_BYTES = 44 << 10, STACK_BYTES = 64 << 10 };
 enum { LARGEST_ACCUMULATOR = 16 };
 
@@ -32,17 +33,20 @@ static void add_copy(struct promoter *r, step_list *list, const struct step *lik
     struct step step = {NEST_STEP, {like->nest.space, .reduced = 0}, .is_sure = true};
     memcpy(step.batch_axes, like->batch_axes, sizeof step.batch_axes);
     gkrt_type type = working_type((gkrt_type)to.bits);
-    POOL_PUSH(r->pool, step.nest.nodes,
-              (struct node){OP_LOAD, type, .source = from.source, .bits = to.bits, .map = from.map});
-    POOL_PUSH(r->pool, step.nest.nodes,
-              (struct node){OP_STORE, type, 1, .source = to.source, .bits = to.bits, .map = to.map});
+    POOL_PUSH(
+        r->pool, step.nest.nodes,
+        (struct node){OP_LOAD, type, .source = from.source, .bits = to.bits, .map = from.map});
+    POOL_PUSH(
+        r->pool, step.nest.nodes,
+        (struct node){OP_STORE, type, 1, .source = to.source, .bits = to.bits, .map = to.map});
     map_step(r->target->machine, r->p, &step);
     step.mapping.is_row = like->mapping.is_row;
     POOL_PUSH(r->pool, *list, step);
 }
 
 /* A step over the batch, and a node of it with the batch's part of another's map. */
-static struct step step_of_batch(const struct program *p, const struct step *step, struct node *node)
+static struct step step_of_batch(const struct program *p, const struct step *step,
+                                 struct node *node)
 {
     struct step made = {NEST_STEP, .nest.space = p->batch};
     struct index_map given = node->map;
@@ -60,7 +64,8 @@ static bool may_be_row(const struct promoter *r, const struct step *step)
     return step->kind == NEST_STEP && m->items > 1 && m->results == 1 &&
            m->thread_group == r->p->team &&
            m->items <= (int64_t)r->p->team * LANES * MOST_ROW_ROUNDS &&
-           !is_in_kernel(r->module, r->p, count_of_axes(r->module, &step->nest.space, m->item_axes));
+           !is_in_kernel(r->module, r->p,
+                         count_of_axes(r->module, &step->nest.space, m->item_axes));
 }
 
 /* Every thread of the team runs such a node. */
@@ -139,8 +144,8 @@ static void keep_in_registers(struct promoter *r, uint32_t operand)
     const struct operand given = p->operands.items[operand];
     unsigned use = use_of_operand(p, operand);
     struct node kept = {.bits = model.bits};
-    kept.source = add_operand(
-        r, (struct operand){given.view, is_scalar ? SCALAR_SPACE : ROW_SPACE, size, .within = NONE});
+    kept.source = add_operand(r, (struct operand){given.view, is_scalar ? SCALAR_SPACE : ROW_SPACE,
+                                                  size, .within = NONE});
     EACH_USE(step, node, p, operand) {
         node->source = kept.source;
         node->map = kept.map;
@@ -256,7 +261,8 @@ static bool needs_whole_buffer(const struct promoter *r, uint32_t operand)
     const struct operand *o = &r->p->operands.items[operand];
     bool is_shared = r->p->has_loops;
     EACH(other, r->p->operands)
-        is_shared |= other != o && other->space == GLOBAL_SPACE && other->view.buffer == o->view.buffer;
+        is_shared |=
+            other != o && other->space == GLOBAL_SPACE && other->view.buffer == o->view.buffer;
     return o->within == NONE && use_of_operand(r->p, operand) && holds_data(r->module, &o->view) &&
            (o->is_private || moves_in_kernel(r->module, r->p, &o->view) ||
             (is_shared && (use_of_buffer(r->p, o->view.buffer) & WRITES)));

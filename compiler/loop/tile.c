@@ -1,5 +1,5 @@
-/* Puts each nest's axes in the order of memory, joins those that can be joined, and tiles what reads
- * across its rows. A reduction keeps the order of its items. */
+/* Puts each nest's axes in the order of memory, joins those that can be joined, and tiles what
+ * reads across its rows. A reduction keeps the order of its items. */
 #include "compiler/ir/run_sizes.h"
 #include "compiler/loop/loops.h"
 
@@ -33,8 +33,8 @@ static void join_axes(const struct module *module, const struct program *p, stru
     struct loop_nest *f = &step->nest;
     struct shape *space = &f->space;
     for (uint32_t axis = space->rank; axis-- > 1;) {
-        bool joins =
-            is_reduced(f, axis) == is_reduced(f, axis - 1) && !(batch_bits(p, step) >> (axis - 1) & 3);
+        bool joins = is_reduced(f, axis) == is_reduced(f, axis - 1) &&
+                     !(batch_bits(p, step) >> (axis - 1) & 3);
         EACH(node, f->nodes)
             joins &= fingerprint_of_step(&node->map, axis - 1) ==
                      fingerprint_of_step(&node->map, axis) * fingerprint_of_axis(space, axis);
@@ -88,8 +88,8 @@ static void tile_transposes(const struct program *p, struct step *step)
         m->tile[0] = LONGEST_TILE;
 }
 
-/* Points that are neighbours in memory go through each step as a vector. Other points with little work
- * go a few at a time, so that the processor can overlap their recurrences. */
+/* Points that are neighbours in memory go through each step as a vector. Other points with little
+ * work go a few at a time, so that the processor can overlap their recurrences. */
 static int choose_batch_tile(const struct program *p)
 {
     int64_t bytes = 0, inner = 1;

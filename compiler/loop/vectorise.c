@@ -1,5 +1,6 @@
-/* Chooses how much a GPU's thread moves at once: its lanes, the width of a slot, and how many slots are
- * loaded before any is computed, so that many loads are in flight. It also places the barriers. */
+/* Chooses how much a GPU's thread moves at once: its lanes, the width of a slot, and how many slots
+ * are loaded before any is computed, so that many loads are in flight. It also places the barriers.
+ */
 #include "compiler/ir/run_sizes.h"
 #include "compiler/loop/loops.h"
 
@@ -39,8 +40,8 @@ uint32_t size_of_accumulator(const struct loop_nest *f, const struct node *node)
 }
 
 /* A wide access tests its alignment, so a step that varies is given the benefit of the doubt. */
-static bool is_aligned(const struct module *module, const struct program *p, const struct step *step,
-                       const struct node *node)
+static bool is_aligned(const struct module *module, const struct program *p,
+                       const struct step *step, const struct node *node)
 {
     const struct mapping *m = &step->mapping;
     const struct operand *o = &p->operands.items[node->source];
@@ -129,7 +130,8 @@ static void choose_loaded(struct program *p, struct step *step, int loaded)
     while (m->loaded > 1 && (count_slots(m) % m->loaded || m->loaded * m->width * loaded > room))
         m->loaded--;
     p->fills_processors = !p->is_joined && step->nest.reduced &&
-                          step->nest.nodes.count <= FEW_NODES && m->loaded * m->width * loaded <= room;
+                          step->nest.nodes.count <= FEW_NODES &&
+                          m->loaded * m->width * loaded <= room;
 }
 
 /* A kernel for sizes on both sides of a full grid has a mapping for each. */
@@ -158,13 +160,14 @@ static bool must_wait(const struct program *p, const struct step *since, const s
     for (; since < step; since++)
         EACH(earlier, since->nest.nodes)
             EACH(node, step->nest.nodes)
-                if (touches_memory(earlier) && touches_memory(node) && touch_alike(p, earlier, node))
+                if (touches_memory(earlier) && touches_memory(node) &&
+                    touch_alike(p, earlier, node))
                     return true;
     return false;
 }
 
-/* Every way into or out of a body that stores to memory passes a barrier, so only the steps within one
- * are compared. What follows a test may overwrite it. */
+/* Every way into or out of a body that stores to memory passes a barrier, so only the steps within
+ * one are compared. What follows a test may overwrite it. */
 static void place_barriers(struct program *p)
 {
     const struct step *since = p->steps.items;
@@ -192,8 +195,7 @@ void vectorise_loops(const struct loop_target *t, struct program *p)
         return;
     const struct step *first = p->steps.items;
     int64_t many = full_grid(t->machine) * USUAL_BLOCK;
-    struct interval points =
-        range_of(t->module, count_of_axes(t->module, &first->nest.space, ~0U));
+    struct interval points = range_of(t->module, count_of_axes(t->module, &first->nest.space, ~0U));
     if (!p->is_joined && !first->nest.reduced && !first->mapping.tile[0] && points.least < many &&
         points.most >= many)
         specialise_by_size(t, p, many);

@@ -148,7 +148,8 @@ gkrt_status gk_repack(const gkrt_plan *plan, const struct gkp_target *target,
     if (all.count > MOST_BUFFERS || target->in_flight > 1)
         return GKRT_OK;
     GK_LOCAL_HEAP(heap);
-    struct packer p = {plan, target, arena->place, target->streams.count, .alignment = arena->alignment};
+    struct packer p = {plan, target, arena->place, target->streams.count,
+                       .alignment = arena->alignment};
     uint32_t *numbers;
     uint64_t size = 0;
     GK_TRY_NEW(&heap, p.items, all.count);
