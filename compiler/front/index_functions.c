@@ -27,8 +27,32 @@ bool is_function_of_index(const struct ir_builder *ir, const struct value *value
            steps <= MOST_STEPS;
 }
 
-static bool expand(struct ir_builder *ir, uint32_t expression, const struct location *at,
-                   struct array *array)
+/* The conditions under which a part of an expression is used, from the innermost. */
+struct guard {
+    uint32_t condition;
+    bool holds;
+    const struct guard *outer;
+};
+
+/* All of a kernel's arguments are worked out, so one on a side that is not taken must not fault. */
+static uint32_t apply_guards(const struct module *module, uint32_t expression,
+                             const struct guard *guard)
+{
+    struct ir_context *context = module->context;
+    if (gk_operand_count(context->expressions.items[expression].operation) == 0)
+        return expression;
+    uint32_t zero = constant_expression(
+        context, facts_about(module, expression).is_integer ? gk_integer(0) : gk_real(0));
+    for (; guard; guard = guard->outer) {
+        struct scalar_expression choice = {GKP_SELECT, .operands = {guard->condition, zero, zero}};
+        choice.operands[guard->holds ? 1 : 2] = expression;
+        expression = intern_expression(context, choice);
+    }
+    return expression;
+}
+
+static bool expand(struct ir_builder *ir, uint32_t expression, const struct guard *guard,
+                   const struct location *at, struct array *array)
 {
     static const uint8_t plain[] = {
         [GKP_NEGATE] = OP_NEGATIVE,   [GKP_ADD] = OP_ADD,       [GKP_SUBTRACT] = OP_SUBTRACT,
@@ -36,16 +60,21 @@ static bool expand(struct ir_builder *ir, uint32_t expression, const struct loca
         [GKP_MAXIMUM] = OP_MAXIMUM};
     const struct scalar_expression e = ir->module->context->expressions.items[expression];
     if (!has_function(ir->module, expression, &(unsigned){0})) {
-        struct node value = {OP_VALUE, GKRT_F64, .source = expression, .bits = GKRT_F64};
+        struct node value = {OP_VALUE, GKRT_F64,
+                             .source = apply_guards(ir->module, expression, guard),
+                             .bits = GKRT_F64};
         *array = (struct array){
             .type = GKRT_F64, .term = new_term(ir, value, NULL, NULL, NULL), .location = at};
         return true;
     }
     struct array operands[3];
     bool ok = true, is_narrow = e.operation == GKP_APPLY && (e.bits & GKP_IN_F32);
-    for (int k = 0; ok && k < gk_operand_count(e.operation); k++)
-        ok = expand(ir, e.operands[k], at, &operands[k]) &&
+    for (int k = 0; ok && k < gk_operand_count(e.operation); k++) {
+        struct guard side = {e.operands[0], k == 1, guard};
+        ok = expand(ir, e.operands[k], e.operation == GKP_SELECT && k > 0 ? &side : guard, at,
+                    &operands[k]) &&
              (!is_narrow || cast_array(ir, &operands[k], GKRT_F32));
+    }
     ok = ok && (e.operation == GKP_SELECT ? choose_elements(ir, at, operands)
                 : e.operation == GKP_CAST
                     ? cast_array(ir, operands, (gkrt_type)e.bits)
@@ -61,6 +90,6 @@ bool compute_function_of_index(struct ir_builder *ir, const struct value *value,
                                const struct location *at, struct view *view)
 {
     struct array array;
-    return expand(ir, value->expression, at, &array) && cast_array(ir, &array, type) &&
+    return expand(ir, value->expression, NULL, at, &array) && cast_array(ir, &array, type) &&
            store_anew(ir, &array, type, view);
 }
