@@ -45,6 +45,7 @@ gkrt_status open_poisoned_copy(gkrt_instance *instance, const struct gkp_op *op,
     g->context = &instance->places[gk_place_of(instance, op)].context;
     g->view = &plan->accesses.at[a->index];
     g->scratch = g->view->mode & GKP_SCRATCH;
+    g->holds_partials = strncmp(g->name, "gkc_partials", strlen("gkc_partials")) == 0;
     g->width = gk_types[a->type].size;
     g->present = present_view_of(instance, g->view, g->width);
     g->span = g->present.span;
@@ -146,7 +147,7 @@ size_t find_forbidden_write(const struct poisoned_copy *g)
 uint64_t record_results(struct poisoned_copy *g, uint64_t digest)
 {
     EACH_RUN(first, end, g) {
-        if (g->scratch || !(g->modes[first] & GKP_WRITE))
+        if (g->scratch || g->holds_partials || !(g->modes[first] & GKP_WRITE))
             continue;
         digest =
             XXH3_64bits_withSeed(g->image + first * g->width, (end - first) * g->width, digest);
@@ -160,7 +161,7 @@ uint64_t record_results(struct poisoned_copy *g, uint64_t digest)
 
 size_t find_unwritten(const struct poisoned_copy *g, size_t run)
 {
-    for (size_t i = 0, length = 0; !g->scratch && i < g->span; i++) {
+    for (size_t i = 0, length = 0; !g->scratch && !g->holds_partials && i < g->span; i++) {
         length = g->modes[g->redzone + i] == GKP_WRITE && !g->changed[i] ? length + 1 : 0;
         if (length > 0 && length * g->width >= run)
             return g->redzone + i + 1 - length;

@@ -11,6 +11,7 @@ struct poisoned_copy {
     const struct gkp_access *view;
     struct present_view present;
     bool scratch;
+    bool holds_partials; /* of a generated reduction, which may use only some of its room */
     size_t width;
     struct pool pool;            /* holds its arrays */
     size_t redzone, span, count; /* elements: before the view, in it, and in all */
