@@ -48,6 +48,13 @@ def nans_stop_a_factorisation(type, dtype):
     assert_fails(run("--entry=ignore", a=a), "not positive definite")
 
 
+def an_empty_matrix_is_no_fault():
+    compile_graph("scalar i32 n in 0..9; input f64 a[n, n]; output f64 y[n, n]; y = cholesky(a);")
+    for a in (np.eye(0), 4 * np.eye(3)):
+        outcome = run("--out=y=y.npy", a=a)
+        assert outcome.returncode == 0 and np.array_equal(np.load("y.npy"), a / 2), outcome
+
+
 def bad_indices_stop_a_product(call):
     compile_graph(
         "input i32 offsets[4]; input i32 columns[4]; input f32 x[3, 2];"
@@ -90,6 +97,7 @@ def bad_matrices_stop_a_solver():
 
 
 bad_matrices_stop_a_solver()
+an_empty_matrix_is_no_fault()
 for type, dtype in [("f32", np.float32), ("f64", np.float64), ("c64", np.complex64)]:
     nans_stop_a_factorisation(type, dtype)
 for call in ["spmv({}, x[:, 0])", "spmv_even({}, x[:, 0])", "spmm({}, x)[:, 0]"]:

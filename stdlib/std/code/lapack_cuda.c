@@ -1,4 +1,5 @@
 /* cuSOLVER is column-major, so it sees the other triangle. */
+#include <cuda_runtime_api.h>
 #include <cusolverDn.h>
 
 #include "numbers.h"
@@ -26,6 +27,8 @@ static cublasFillMode_t triangle(bool lower)
 static int size_potrf(gkrt_call *call, cudaDataType type, bool lower, int n, int lda)
 {
     size_t on_host;
+    if (n == 0)
+        return 0;
     TRY(cusolverDnXpotrf_bufferSize(call->library, NULL, triangle(lower), n, type, NULL, lda, type,
                                     &call->needed_bytes, &on_host));
     return on_host ? gkrt_fail(call, "this cuSOLVER wants a workspace on the host") : 0;
@@ -34,6 +37,10 @@ static int size_potrf(gkrt_call *call, cudaDataType type, bool lower, int n, int
 static int potrf(gkrt_call *call, cudaDataType type, int *failed, void *a, bool lower, int n,
                  int lda)
 {
+    if (n == 0) {
+        TRY(cudaMemsetAsync(failed, 0, sizeof *failed, call->stream));
+        return 0;
+    }
     TRY(cusolverDnSetStream(call->library, call->stream));
     TRY(cusolverDnXpotrf(call->library, NULL, triangle(lower), n, type, a, lda, type,
                          call->workspace, call->workspace_bytes, NULL, 0, failed));

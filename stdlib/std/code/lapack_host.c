@@ -10,7 +10,8 @@
     {                                                                                              \
         (void)call;                                                                                \
         int64_t info = 0;                                                                          \
-        routine(lower ? "U" : "L", &(int64_t){n}, a, &(int64_t){lda}, &info, 1);                   \
+        if (n > 0)                                                                                 \
+            routine(lower ? "U" : "L", &(int64_t){n}, a, &(int64_t){lda}, &info, 1);               \
         *failed = (int)info;                                                                       \
         for (int i = 0; i < n && !*failed; i++) /* OpenBLAS lets a NaN through */                  \
             *failed = isnan(((const Real *)((const T *)a + (int64_t)i * lda + i))[0]) ? i + 1 : 0; \
