@@ -1,5 +1,6 @@
 /* The two ways to fuse loop nests: merging two over one iteration space, and inlining a producer
  * into its consumer. */
+#include "compiler/ir/run_sizes.h"
 #include "compiler/loop/fuse.h"
 
 static struct shape kept_shape(const struct loop_nest *f)
@@ -101,6 +102,31 @@ struct fusion_group *merge_groups(const struct module *module, const struct fusi
     return finish(module, made, first, second, clashes);
 }
 
+/* Makes the map go the other way along the axes that have a bit, all of which vary. */
+static void reverse_axes(const struct module *module, struct index_map *map,
+                         const struct shape *space, unsigned axes)
+{
+    for (uint32_t axis = 0; axis < space->rank; axis++) {
+        if (!(axes >> axis & 1) || map->steps[axis] == 0)
+            continue;
+        shift_map(module, map,
+                  add_multiple_of(module, length_of(module, space, axis), -1,
+                                  integer_expression(module, 1)),
+                  map->steps[axis]);
+        map->steps[axis] = -map->steps[axis];
+    }
+    if (map->start && map->start->fingerprint == 0)
+        map->start = NULL;
+}
+
+static unsigned find_backward_axes(const struct index_map *map, const struct shape *space)
+{
+    unsigned axes = 0;
+    for (uint32_t axis = 0; axis < space->rank; axis++)
+        axes |= (unsigned)(map->steps[axis] < 0) << axis;
+    return axes & varying_axes(space);
+}
+
 /* Computes what a load would read, from the producer's nodes. Returns NONE if the load has another
  * type, or its index map cannot be composed with the producer's. */
 static uint32_t compute_load(const struct module *module, struct fusion_group *made,
@@ -115,6 +141,10 @@ static uint32_t compute_load(const struct module *module, struct fusion_group *m
                                   : route.array                   ? route.array
                                                 : module->buffers.items[access->buffer].padded;
     route.offset += (int64_t)access->offset;
+    /* A route with a start cannot be composed, but one that is reversed has none going forwards. */
+    const struct shape *space = &made->nest.space;
+    unsigned backward = find_backward_axes(&route, space);
+    reverse_axes(module, &route, space, backward);
     if (is_gather(load) || access->dynamic_offset != NONE || load->bits != store->bits ||
         (route.array != store->map.array &&
          (!drawing || access->box != NONE ||
@@ -129,8 +159,8 @@ static uint32_t compute_load(const struct module *module, struct fusion_group *m
             value = stored_value(made, node);
         } else if (is_constant_map(&node.map) ||
                    ((!drawing || reshape_index_map(&node.map, &f->space, drawing)) &&
-                    compose_index_maps(&node.map, drawing ? drawing : &f->space, &route,
-                                       &made->nest.space))) {
+                    compose_index_maps(&node.map, drawing ? drawing : &f->space, &route, space))) {
+            reverse_axes(module, &node.map, space, backward);
             numbers[i] = take_node(made, producer, node, numbers);
         } else {
             value = NONE;
