@@ -32,6 +32,8 @@ bool cannot_fault(const struct module *module, const struct inequality *facts, u
 bool add_index_checks(struct module *module);
 
 /* staging.c */
+/* Whether its shape and its strides are the same at every size. */
+bool has_fixed_layout(const struct module *module, const struct access *access);
 bool can_be_staged(const struct module *module, const struct op *op);
 /* Adds the op to `ops`, between the copies for its views that a loop's index moves. */
 void stage_views(struct module *module, uint32_t block, const struct op *op, op_list *ops);

@@ -18,10 +18,17 @@ static bool moves(const struct module *module, const struct access *access)
     return term != NONE;
 }
 
+bool has_fixed_layout(const struct module *module, const struct access *access)
+{
+    const struct shape *padded = module->buffers.items[access->buffer].padded;
+    return !padded || (moves(module, access) && !access->is_padded && !access->is_partial &&
+                       !varies_after(padded, 0) && !shape_uses_loop_index(module, padded));
+}
+
 static bool is_plain_view(const struct module *module, const struct op *op, uint32_t i)
 {
     const struct access *access = op_access(module, op, i);
-    return is_row_major(module, access) && !module->buffers.items[access->buffer].padded &&
+    return is_row_major(module, access) && has_fixed_layout(module, access) &&
            !access->is_partial && !access->skips && access->mode &&
            access->argument != GKP_NO_INDEX &&
            module->arguments.items[op->arguments.first + access->argument].index == i &&

@@ -82,7 +82,7 @@ bool find_words(struct pool *pool, const struct module *module, const struct cod
             POOL_PUSH(pool, found->words, word_of(module, op, i));
         for (uint32_t i = 0; op->control == NONE && i < op->accesses.count; i++)
             if (!holds_data(module, op_access(module, op, i)) ||
-                module->buffers.items[op_access(module, op, i)->buffer].padded)
+                !has_fixed_layout(module, op_access(module, op, i)))
                 return false;
     }
     bool varies = false;

@@ -32,6 +32,7 @@ void gk_describe_op_move(const gkrt_plan *plan, const struct gkp_op *op,
     const struct gkp_argument *a = plan->arguments.at + op->arguments.first;
     uint32_t width = gk_types[a[0].type].size;
     struct gkp_axis axes[2][GKRT_MAX_RANK];
+    values = gk_is_varying_move(plan, op) ? values : NULL;
     for (int side = 0; side < 2 && a[side].is_tensor; side++)
         gk_present_axes(plan, &plan->accesses.at[a[side].index], width, values, axes[side]);
     gk_describe_move(plan->accesses.at[a[0].index].rank, axes[0], a[1].is_tensor ? axes[1] : NULL,

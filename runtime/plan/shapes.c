@@ -1,5 +1,7 @@
 #include "runtime/plan/shapes.h"
 
+#include "runtime/plan/feeds.h"
+
 #include <sys/param.h>
 
 #include "runtime/plan/validate.h"
@@ -119,7 +121,9 @@ bool gk_is_varying_move(const gkrt_plan *plan, const struct gkp_op *op)
     bool varies = false;
     for (uint32_t i = op->accesses.first; plan->length_ends && i < gk_end(op->accesses); i++)
         varies |= gk_varies(plan, plan->accesses.at[i].buffer);
-    return varies && (op->tag == GKP_COPY || op->tag == GKP_FILL) && !(op->flags & GKP_OP_HOLLOW);
+    /* One that has a feed keeps its shape, since the host does not know where it is. */
+    return varies && (op->tag == GKP_COPY || op->tag == GKP_FILL) && !(op->flags & GKP_OP_HOLLOW) &&
+           !gk_feed_of(plan, op);
 }
 
 void gk_visit_expressions(const gkrt_plan *plan, const struct gkp_op *op,
