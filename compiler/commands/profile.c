@@ -35,7 +35,8 @@ static gkrt_status make_profile(struct invocation *v, const struct runnable *r,
     *p = (struct run_profile){.entry = r->entry,
                               .instance.size = sizeof p->instance,
                               .schedule.size = sizeof p->schedule,
-                              .run.size = sizeof p->run};
+                              .run.size = sizeof p->run,
+                              .has_sizes = r->plan->lengths.count > 0};
     gkrt_plan_info info = {.size = sizeof info};
     GK_TRY(gkrt_instance_describe(r->instance, &p->instance));
     GK_TRY(gkrt_plan_describe(r->plan, p->instance.backend, &info));

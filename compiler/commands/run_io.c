@@ -82,6 +82,36 @@ static bool read_scalar(const gkrt_plan *plan, const char *assignment, struct ru
                                                   : "");
 }
 
+/* Any of a tensor's buffers has its lengths. GKP_NONE if its shape is fixed. */
+static uint32_t find_varying_buffer(const gkrt_plan *plan, const struct gkp_tensor *tensor)
+{
+    for (size_t i = 0; tensor && i < plan->lengths.count; i++)
+        if (plan->buffers.at[plan->lengths.at[i].buffer].tensor == tensor - plan->tensors.at)
+            return plan->lengths.at[i].buffer;
+    return GKP_NONE;
+}
+
+/* A message gives a tensor's present shape, which may only follow from the scalars' defaults. */
+static bool note_declared_shape(const gkrt_plan *plan, const struct gkp_tensor *tensor,
+                                struct pool *pool, struct diagnostics *d)
+{
+    uint32_t buffer = find_varying_buffer(plan, tensor);
+    const char *axes = "";
+    if (buffer == GKP_NONE)
+        return false;
+    for (uint32_t i = 0; i < tensor->axes.count; i++) {
+        const char *length = pool_format(
+            pool, "%llu", (unsigned long long)plan->axes.at[tensor->axes.first + i].extent);
+        GK_EACH_LENGTH(l, plan, buffer)
+            length = l->axis == i ? gk_string(plan, l->name) : length;
+        axes = pool_format(pool, "%s%s%s", axes, i ? ", " : "", length);
+    }
+    report_note(d, NULL,
+                "'%s' is declared %s[%s]; use --set for the sizes that no file's shape gives",
+                gk_string(plan, tensor->name), gk_types[tensor->type].name, axes);
+    return false;
+}
+
 static bool load_input(gkrt_instance *instance, const char *assignment, struct tensor_files *files,
                        struct batch *batch, bool *given, struct diagnostics *d)
 {
@@ -100,7 +130,7 @@ static bool load_input(gkrt_instance *instance, const char *assignment, struct t
     form = form_in_file(instance, tensor, batch);
     const struct stored_tensor *stored = find_stored_tensor(files, d, &request, &form);
     if (!stored)
-        return false;
+        return note_declared_shape(instance->plan, tensor, &files->pool, d);
     if (batch_memory(instance->plan, tensor, batch)) {
         copy_elements(stored, form.type,
                       (unsigned char *)batch_memory(instance->plan, tensor, batch));
@@ -145,15 +175,6 @@ static bool can_save(gkrt_instance *instance, const char *assignment, const bool
         return FAIL(d, NULL, "--out: this entry does not write '%s'; --entry chooses another",
                     form.name);
     return can_write_tensor(d, value_of(assignment), &form);
-}
-
-/* Any of a tensor's buffers has its lengths. GKP_NONE if its shape is fixed. */
-static uint32_t find_varying_buffer(const gkrt_plan *plan, const struct gkp_tensor *tensor)
-{
-    for (size_t i = 0; tensor && i < plan->lengths.count; i++)
-        if (plan->buffers.at[plan->lengths.at[i].buffer].tensor == tensor - plan->tensors.at)
-            return plan->lengths.at[i].buffer;
-    return GKP_NONE;
 }
 
 /* Whatever is wrong with a file is reported when it is loaded. Raw bytes have no shape. */

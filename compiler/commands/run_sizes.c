@@ -73,6 +73,24 @@ static bool narrow_to_length(const struct solver *s, const struct gkp_length *l,
     return true;
 }
 
+static bool report_no_value(const struct solver *s, const struct stored_shape *stored,
+                            const struct gkp_length *l, uint32_t scalar, struct diagnostics *d)
+{
+    const gkrt_plan *plan = s->plan;
+    const struct gkp_limit *limit = gk_find_limit(plan, scalar);
+    const char *name = gk_string(plan, plan->tensors.at[scalar].name);
+    int64_t wanted = stored->shape.extents[l->axis];
+    bool is_between = (length_at(s, l, scalar, limit->least) < wanted) !=
+                      (length_at(s, l, scalar, limit->most) < wanted);
+    struct text cause = is_between ? short_text("no value of '%s' gives that", name)
+                                   : short_text("'%s' must be from %" PRId64 " to %" PRId64, name,
+                                                limit->least, limit->most);
+    return FAIL(d, NULL, "%s has the length %" PRId64 " on axis %u, where '%s' has %s, and %s",
+                stored->label, wanted, l->axis,
+                gk_string(plan, plan->buffers.at[stored->buffer].name), gk_string(plan, l->name),
+                cause.text);
+}
+
 /* Of several values that fit, it takes the nearest to the declared one. */
 static bool solve_for(const struct solver *s, uint32_t scalar, struct diagnostics *d)
 {
@@ -86,14 +104,8 @@ static bool solve_for(const struct solver *s, uint32_t scalar, struct diagnostic
         int64_t wanted = stored->shape.extents[l->axis], all[] = {limit->least, limit->most};
         if (s->unknown[l->expression] != scalar)
             continue;
-        const char *name = gk_string(plan, plan->buffers.at[stored->buffer].name);
         if (!narrow_to_length(s, l, scalar, wanted, all))
-            return FAIL(d, NULL,
-                        "%s has the length %" PRId64
-                        " on axis %u, where '%s' has %s, and '%s' must "
-                        "be from %" PRId64 " to %" PRId64,
-                        stored->label, wanted, l->axis, name, gk_string(plan, l->name),
-                        gk_string(plan, tensor->name), limit->least, limit->most);
+            return report_no_value(s, stored, l, scalar, d);
         if (all[0] > range[1] || all[1] < range[0])
             return FAIL(d, NULL, "%s makes '%s' %" PRId64 ", but %s makes it %" PRId64,
                         first ? first->label : "", gk_string(plan, tensor->name), range[0],

@@ -10,6 +10,7 @@ struct run_profile {
     gkrt_instance_info instance;
     gkrt_schedule_info schedule;
     gkrt_timing run;
+    bool has_sizes;    /* so the prediction may be for other sizes than the run's */
     gkrt_op_info *ops; /* in the source's order, like `timings` */
     gkrt_timing *timings;
 };

@@ -161,7 +161,9 @@ void print_profile(const struct run_profile *p, FILE *out)
             replay_phrases[p->instance.replay], t->iterations, plural(t->iterations));
     fprintf(out, "median %s, predicted %s", duration_text(t->median).text,
             duration_text(t->predicted).text);
-    if (t->predicted > 0)
+    if (p->has_sizes)
+        fputs(" at the planned sizes", out);
+    else if (t->predicted > 0)
         fprintf(out, ": %.2f times as long", t->median / t->predicted);
     fprintf(out, "\n  minimum %s, maximum %s, mean %s, deviation %s\n",
             duration_text(t->minimum).text, duration_text(t->maximum).text,

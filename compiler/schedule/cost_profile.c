@@ -141,7 +141,11 @@ bool match_profile(const struct module *module, const struct profile_file *costs
         EACH(choice, costs->entries)
             take_entry(module, choice, changed, d, profile);
     if (ok && d->warnings > warnings)
-        report_note(d, NULL, "'gkc tune' writes a fresh profile");
+        report_note(
+            d, NULL, "'gkc tune' writes a fresh profile%s",
+            module->context->scalar_bounds.count > 0
+                ? "; one holds only for the sizes that it was tuned at, so give the same --set"
+                : "");
     free(changed);
     return ok;
 }

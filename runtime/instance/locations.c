@@ -72,6 +72,9 @@ gkrt_status gkrt_hash(gkrt_instance *instance, const char *name, size_t index, u
     gkrt_location_info copy = {.size = sizeof copy};
     GK_NEED(hash);
     GK_TRY(gkrt_locate(instance, name, index, &copy));
+    size_t tensor;
+    GK_TRY(gk_find_tensor_index(instance, name, &tensor));
+    GK_TRY(gk_check_size(instance, tensor));
     if (!copy.address && copy.bytes > 0)
         return GK_FAIL(GKRT_BAD_ARGUMENT, "that copy of '%s' has no memory between runs", name);
     GK_TRY(gk_quiesce(instance));
