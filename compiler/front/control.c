@@ -43,12 +43,53 @@ bool evaluate_run_condition(struct elaborator *e, const struct expression *x, st
                  QUOTE(c->location), shape_text(view_type(e->ir, &c->test), &shape).text);
 }
 
-static bool elaborate_side(struct elaborator *e, const struct statement *s,
-                           struct statement_list list, uint32_t *body)
+static void assume_at_most(struct ir_builder *ir, uint32_t smaller, int64_t gap, uint32_t larger)
+{
+    ir->facts = POOL_INIT(ir->pool, struct inequality, {smaller, larger, gap, ir->facts, true});
+}
+
+/* Adds the comparisons of integers that follow if the condition holds, or if it does not. */
+static void assume(struct ir_builder *ir, uint32_t condition, bool holds, unsigned *steps)
+{
+    enum { MOST_STEPS = 32 };
+    const struct module *module = ir->module;
+    const struct scalar_expression x = module->context->expressions.items[condition];
+    uint32_t a = x.operands[0], b = x.operands[1], zero = integer_expression(module, 0);
+    if (++*steps > MOST_STEPS)
+        return;
+    /* `a && b` chooses between b and 0, and `a || b` between 1 and b. */
+    if (x.operation == GKP_SELECT &&
+        x.operands[holds ? 2 : 1] == integer_expression(module, !holds)) {
+        assume(ir, a, holds, steps);
+        assume(ir, x.operands[holds ? 1 : 2], holds, steps);
+    }
+    if (x.operation < GKP_LESS || x.operation > GKP_NOT_EQUAL ||
+        !facts_about(module, a).is_integer || !facts_about(module, b).is_integer)
+        return;
+    if (x.operation == GKP_LESS || x.operation == GKP_LESS_EQUAL) {
+        assume_at_most(ir, holds ? a : b, holds == (x.operation == GKP_LESS), holds ? b : a);
+        return;
+    }
+    bool differ = holds == (x.operation == GKP_NOT_EQUAL);
+    if (b == zero)
+        assume(ir, a, differ, steps);
+    if (!differ || is_at_most(ir, a, 0, b))
+        assume_at_most(ir, a, differ, b);
+    if (!differ || is_at_most(ir, b, 0, a))
+        assume_at_most(ir, b, differ, a);
+}
+
+/* `condition` is NONE if a tensor decides. */
+static bool elaborate_side(struct elaborator *e, const struct statement *s, uint32_t condition,
+                           bool holds, uint32_t *body)
 {
     if ((*body = begin_body(e->ir, &s->location)) == NONE)
         return false;
-    bool ok = elaborate_block(e, list);
+    const struct inequality *outer = e->ir->facts;
+    if (condition != NONE)
+        assume(e->ir, condition, holds, &(unsigned){0});
+    bool ok = elaborate_block(e, holds ? s->body : s->otherwise);
+    e->ir->facts = outer;
     end_body(e->ir);
     return ok;
 }
@@ -64,11 +105,11 @@ bool elaborate_if(struct elaborator *e, const struct statement *s)
     if (!c.has_test && count.expression == NONE)
         return elaborate_list(e, count.number.integer ? s->body : s->otherwise);
     struct control control = {{NONE, NONE}, .variable = NONE};
-    bool ok = elaborate_side(e, s, s->body, &control.bodies[0]);
+    bool ok = elaborate_side(e, s, count.expression, true, &control.bodies[0]);
     enum flow first_side = present_flow(e);
     set_flow(e, GOES_ON);
     if (s->otherwise.first)
-        ok &= elaborate_side(e, s, s->otherwise, &control.bodies[1]);
+        ok &= elaborate_side(e, s, count.expression, false, &control.bodies[1]);
     set_flow(e, present_flow(e) == first_side ? first_side : MAY_HAVE_LEFT);
     if (!ok)
         return false;

@@ -48,16 +48,19 @@ bool read_workspace(struct elaborator *e, struct signature *signature, const str
                        "write 'workspace BYTES;' or 'workspace host = BYTES;'");
 }
 
-/* One that varies is given its greatest size. */
-static bool size_on_host(struct elaborator *e, const struct expression *x, struct buffer *workspace)
+static bool size_on_host(struct elaborator *e, const struct expression *x, uint32_t workspace)
 {
     struct value value;
     if (!evaluate_number(e, x, &value))
         return false;
-    int64_t most = value.real ? -1 : range_of(e->module, expression_of(e->ir, &value)).most;
-    workspace->size_on_host = (uint64_t)most;
-    return (uint64_t)most <= GKP_MAX_BYTES ||
-           ERROR(e, &x->location, "a workspace must be a whole number of bytes, with a bound");
+    uint32_t bytes = expression_of(e->ir, &value);
+    if (value.real || (uint64_t)range_of(e->module, bytes).most > GKP_MAX_BYTES)
+        return ERROR(e, &x->location, "a workspace must be a whole number of bytes, with a bound");
+    struct shape shape = {.rank = 1};
+    set_length(e->module, &shape, 0, at_least_zero(e->ir, bytes),
+               short_text("%.*s", QUOTE(&x->location)).text);
+    e->module->buffers.items[workspace].on_host = intern_shape(e->module->context, &shape);
+    return true;
 }
 
 bool settle_function_call(struct elaborator *e, struct op *op)
@@ -74,5 +77,5 @@ bool settle_function_call(struct elaborator *e, struct op *op)
         access->buffer = NONE;
     /* Host code cannot be given a value that the GPU has yet to find. */
     op->by_host = op->kernel->uncapturable || needs_loads(op->kernel);
-    return !on_host || size_on_host(e, on_host->values.first, workspace);
+    return !on_host || size_on_host(e, on_host->values.first, access->buffer);
 }

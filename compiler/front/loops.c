@@ -96,9 +96,9 @@ static bool elaborate_pass(struct elaborator *e, const struct loop *loop, uint32
     if (s->name.name)
         declare_number(e, &s->name, index);
     const struct inequality *outer = e->ir->facts;
-    struct inequality lower = {loop->start, expression_of(e->ir, &index), 0, outer},
-                      upper = {lower.larger, loop->end, 1, &lower},
-                      last = {lower.larger, loop->past, llabs(loop->step), &upper};
+    struct inequality lower = {loop->start, expression_of(e->ir, &index), 0, .next = outer},
+                      upper = {lower.larger, loop->end, 1, .next = &lower},
+                      last = {lower.larger, loop->past, llabs(loop->step), .next = &upper};
     e->ir->facts = !s->name.name ? outer : llabs(loop->step) > 1 ? &last : &upper;
     bool ok = elaborate_list(e, s->body);
     e->ir->facts = outer;
@@ -180,7 +180,7 @@ static bool emit_rounds(struct elaborator *e, const struct loop *loop, bool unro
     if (unrolls && *length == 1 && !c.has_test && control.variable != NONE &&
         find_index(e, loop, control.variable, 0, &index))
         control.counts = (struct counts){expression_of(e->ir, &index), loop->start, loop->past,
-                                         llabs(loop->step)};
+                                         llabs(loop->step), loop->step < 0};
     if (!c.has_test && range_of_value(e->ir, &count).least > 0)
         control.flags = NEVER_SKIPPED;
     bool is_branch = !unrolls && most <= 1 && !control.flags;

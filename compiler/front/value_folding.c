@@ -126,6 +126,10 @@ static bool fold_integers(struct ir_builder *ir, const struct location *location
     case OP_FLOOR_DIVIDE:
         return divide_downwards(ir, location, x[0], x[1], result);
     case OP_POWER:
+        /* A shift has a range that gkc can follow. */
+        if (x[0].expression == NONE && x[0].number.integer == 2 &&
+            range_of_value(ir, &x[1]).least >= 0 && range_of_value(ir, &x[1]).most < 63)
+            return combine(ir, location, GKP_SHIFT_LEFT, integer_value(1), x[1], result);
         return x[1].expression == NONE
                    ? raise_integer(ir, location, x[0], x[1].number.integer, result)
                    : apply(ir, location, GKP_APPLY, x, GKP_OF_pow, result);

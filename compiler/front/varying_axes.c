@@ -33,15 +33,23 @@ static bool note_ranges(struct ir_builder *ir)
 }
 
 /* Only the loops whose indices it uses may vouch for it. So it has one form inside and outside the
- * others, and is not negative when the runtime works it out for a loop that will make no pass. */
+ * others, and is not negative when the runtime works it out for a body that will not run. */
 uint32_t at_least_zero(struct ir_builder *ir, uint32_t expression)
 {
     const struct module *module = ir->module;
-    struct inequality claim = {integer_expression(module, 0), expression, 0, ir->facts};
+    struct inequality claim = {integer_expression(module, 0), expression, .next = NULL};
+    const struct inequality **tail = &claim.next;
     uint32_t own = last_index_in(module, expression);
-    while (claim.next && (own == 0 || own < MAX(last_index_in(module, claim.next->smaller),
-                                                last_index_in(module, claim.next->larger))))
-        claim.next = claim.next->next;
+    for (const struct inequality *fact = ir->facts; own > 0 && fact; fact = fact->next) {
+        bool is_inner =
+            own < MAX(last_index_in(module, fact->smaller), last_index_in(module, fact->larger));
+        if (fact->is_condition || (is_inner && !claim.next))
+            continue;
+        struct inequality *copy = POOL_INIT(&ir->scratch, struct inequality, *fact);
+        copy->next = NULL;
+        *tail = copy;
+        tail = &copy->next;
+    }
     return follows(module, claim)
                ? expression
                : operation_on(module->context, GKP_MAXIMUM, expression, claim.smaller);

@@ -149,7 +149,7 @@ bool is_whole(const struct ir_builder *ir, const struct view *view);
 static inline bool is_at_most(const struct ir_builder *ir, uint32_t smaller, int64_t gap,
                               uint32_t larger)
 {
-    return follows(ir->module, (struct inequality){smaller, larger, gap, ir->facts});
+    return follows(ir->module, (struct inequality){smaller, larger, gap, .next = ir->facts});
 }
 /* These two take a view that is not empty, and count all that it may cover. */
 struct footprint view_footprint(const struct ir_builder *ir, const struct view *view);

@@ -97,6 +97,23 @@ static bool is_reinterpreted(const struct scan *s, const struct access *access)
            access_type(s->dataflow->module, access) != s->buffer->type;
 }
 
+/* A loop's summary of a read has only its location. This finds the write there that counted as the
+ * read, unless there is a real one. */
+static const struct access *find_skipping_write(const struct module *module,
+                                                const struct access *read)
+{
+    const struct access *write = NULL;
+    EACH(access, module->accesses) {
+        if (access->buffer != read->buffer || access->location != read->location)
+            continue;
+        if (access->skips)
+            write = access;
+        else if (access->exact_box && (access->mode & READS))
+            return NULL;
+    }
+    return write;
+}
+
 /* `can_count` says that `defined` is as it was at that read, so the message can give numbers. */
 static void report_unwritten(struct scan *s, const struct access *access, bool can_count)
 {
@@ -105,11 +122,13 @@ static void report_unwritten(struct scan *s, const struct access *access, bool c
     const int64_t *box = access_box(s->dataflow->module, access, s->whole);
     uint64_t cells;
     s->ok = false;
-    if (access->skips && access->is_partial)
+    const struct access *write =
+        access->skips ? access : find_skipping_write(s->dataflow->module, access);
+    if (write && write->is_partial)
         report_error(d, access->location,
                      "a target whose length varies keeps the other elements; fill '%s' first",
                      name);
-    else if (access->skips)
+    else if (write)
         report_error(d, access->location,
                      "a target with a step keeps the elements between; fill '%s' first", name);
     else if (!can_count || access->is_scattered || is_reinterpreted(s, access) ||

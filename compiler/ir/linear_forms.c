@@ -304,6 +304,62 @@ bool follows(const struct module *module, struct inequality claim)
     return false;
 }
 
+static wide factor_of(const struct sum *sum, uint32_t expression)
+{
+    for (unsigned i = 0; i < sum->count; i++)
+        if (sum->terms[i].expression == expression)
+            return sum->terms[i].factor;
+    return 0;
+}
+
+int64_t multiple_of_index(const struct module *module, uint32_t expression, uint32_t index)
+{
+    struct sum sum = {0}, own = {0};
+    uint32_t last = last_index_in(module, index);
+    if (!add_to_sum(module, expression, 1, &sum) || !add_to_sum(module, index, 1, &own) ||
+        !has_narrow_numbers(&sum))
+        return 0;
+    int64_t factor = 0;
+    for (unsigned i = 0; i < own.count; i++)
+        if (own.terms[i].factor != 0 && last_index_in(module, own.terms[i].expression) == last)
+            factor = (int64_t)(factor_of(&sum, own.terms[i].expression) / own.terms[i].factor);
+    return last_index_in(module, add_multiple_of(module, expression, -factor, index)) < last
+               ? factor
+               : 0;
+}
+
+/* The side that a minimum or a maximum always takes, or NONE. */
+static uint32_t side_taken(const struct module *module, uint32_t expression,
+                           const struct inequality *facts)
+{
+    const struct scalar_expression e = module->context->expressions.items[expression];
+    for (int k = 0; (e.operation == GKP_MINIMUM || e.operation == GKP_MAXIMUM) && k < 2; k++)
+        if (follows(module, (struct inequality){e.operands[k], e.operands[!k], .next = facts}))
+            return e.operands[e.operation == GKP_MINIMUM ? k : !k];
+    return NONE;
+}
+
+uint32_t without_clamps(const struct module *module, uint32_t expression, uint32_t index,
+                        const struct inequality *facts)
+{
+    struct sum sum = {0}, own = {0};
+    if (!add_to_sum(module, expression, 1, &sum) || !add_to_sum(module, index, 1, &own))
+        return expression;
+    /* The terms of a side come after the others, so they have their turn too. */
+    for (unsigned i = 0; i < sum.count; i++) {
+        struct term term = sum.terms[i];
+        bool moves = term.factor != 0 && factor_of(&own, term.expression) == 0 &&
+                     last_index_in(module, term.expression) >= last_index_in(module, index);
+        uint32_t side = moves ? side_taken(module, term.expression, facts) : NONE;
+        if (side == NONE)
+            continue;
+        sum.terms[i].factor = 0;
+        if (!add_to_sum(module, side, term.factor, &sum))
+            return expression;
+    }
+    return has_narrow_numbers(&sum) ? expression_of_sum(module->context, &sum) : expression;
+}
+
 /* Adds a multiple of a fact that cancels the term, and brings no later index with it. */
 static bool cancel_term(const struct module *module, uint32_t *slack, struct term term,
                         const struct inequality *fact)
@@ -342,7 +398,7 @@ uint32_t least_slack(const struct module *module, struct inequality claim)
         while (last_index_in(module, term->expression) != last_index_in(module, slack))
             term++;
         const struct inequality *fact = claim.next;
-        while (fact && !cancel_term(module, &slack, *term, fact))
+        while (fact && (fact->is_condition || !cancel_term(module, &slack, *term, fact)))
             fact = fact->next;
         if (!fact)
             return NONE;

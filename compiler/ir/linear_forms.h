@@ -10,6 +10,7 @@ struct inequality {
     uint32_t smaller, larger;
     int64_t gap;
     const struct inequality *next;
+    bool is_condition; /* it is that of a branch, and not a bound of a loop */
 };
 
 /* Whether `a` - `b` is provably a constant, and which. */
@@ -23,6 +24,12 @@ uint32_t count_steps(const struct module *module, uint32_t length, int64_t step)
 /* The quotient of two products, rounded up, if all that varies in the divisor cancels; else NONE.
  */
 uint32_t cancel_factors(const struct module *module, uint32_t dividend, uint32_t divisor);
+/* The multiple of `index` that leaves no trace of its loop when taken from the expression, or 0. */
+int64_t multiple_of_index(const struct module *module, uint32_t expression, uint32_t index);
+/* Replaces each minimum or maximum that moves with `index`, and is no part of it, by the side that
+ * the facts show it to take. */
+uint32_t without_clamps(const struct module *module, uint32_t expression, uint32_t index,
+                        const struct inequality *facts);
 /* Whether the claim follows from the scalars' ranges and the chain of facts from its `next`. */
 bool follows(const struct module *module, struct inequality claim);
 /* An expression without loop indices. If it is not negative, the claim holds in every pass of the

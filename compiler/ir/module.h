@@ -40,7 +40,7 @@ struct buffer {
     uint32_t tensor;    /* its number among all that are not temporaries, or NONE */
     uint32_t block;     /* of a temporary: the block that it is local to */
     uint64_t size;
-    uint64_t size_on_host;       /* of a workspace, if its function declares that */
+    const struct shape *on_host; /* the shape of a workspace there, if its function declares one */
     const struct shape *padded;  /* its interned shape, if that varies; else NULL */
     const void *data;            /* of a scalar, or of a constant that the source spells out */
     const struct origin *origin; /* of any other constant */
@@ -184,6 +184,7 @@ struct control {
     struct counts {
         uint32_t index, least, end;
         int64_t spacing;
+        bool goes_backwards;
     } counts;
 };
 

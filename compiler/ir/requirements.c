@@ -24,7 +24,8 @@ bool require_at_most(struct ir_builder *ir, uint32_t smaller, int64_t gap, uint3
     if (is_at_most(ir, smaller, gap, larger))
         return true;
     uint32_t zero = integer_expression(ir->module, 0),
-             slack = least_slack(ir->module, (struct inequality){smaller, larger, gap, ir->facts});
+             slack = least_slack(ir->module,
+                                 (struct inequality){smaller, larger, gap, .next = ir->facts});
     if (slack == NONE || is_at_most(ir, slack, 1, zero))
         return false;
     va_list arguments;

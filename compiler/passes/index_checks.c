@@ -39,7 +39,7 @@ static uint32_t both(const struct checker *c, uint32_t first, uint32_t second)
 static uint32_t at_most(const struct checker *c, uint32_t a, int64_t gap, uint32_t b)
 {
     bool integers = facts_about(c->module, a).is_integer && facts_about(c->module, b).is_integer;
-    return integers && follows(c->module, (struct inequality){a, b, gap, c->facts})
+    return integers && follows(c->module, (struct inequality){a, b, gap, .next = c->facts})
                ? constant(c, 1)
                : operation_on(c->module->context, gap ? GKP_LESS : GKP_LESS_EQUAL, a, b);
 }
@@ -242,7 +242,7 @@ static bool check_block(struct module *module, uint32_t number, const struct ine
             bool counts = control.variable != NONE;
             struct inequality fact = {control.variable,
                                       counts ? facts_about(module, control.variable).end : NONE,
-                                      control.step, facts};
+                                      control.step, .next = facts};
             uint32_t own = counts && !op->by_host ? last_index_in(module, control.variable) : NONE;
             if (check_block(module, *body, counts ? &fact : facts, MIN(outermost, own)))
                 has_check = op->effect = op->guards = true;

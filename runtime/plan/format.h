@@ -379,7 +379,7 @@ enum {
     /* A call on the host whose last three arguments are a first share, an end and the number of
      * shares. Calls for different shares may run side by side. */
     GKP_OP_DIVISIBLE = 64,
-    GKP_OP_HOLLOW = 64, /* a fill that does nothing: the ops after it write all of its view */
+    GKP_OP_HOLLOW = 64, /* a fill that does nothing: later ops write what is needed of its view */
     GKP_OP_SIZED = 128  /* its function has a setup for each set of values of its integers */
 };
 

@@ -28,6 +28,11 @@ static const char *const indexed_graphs[] = {
     HEAD "repeat i in 0..m + 2 { t = mix(y, x, i); y = advance(t, k); }",
     HEAD "repeat i in 0..m { for r in 0..3 { w[r:r + 1] = advance(w[r:r + 1], i + r); } }",
     HEAD "repeat i in 0..m { w[i:i + 1] = roll(w[5 - i:6 - i], 3); }",
+    HEAD "temp u32 v[m, 700]; repeat i in 0..m { v[i:i + 1] = roll(w[5 - i:6 - i], 3); }"
+         "repeat i in 0..m { w[i:i + 1] = roll(v[m - 1 - i:m - i], 5); }",
+    HEAD "temp u32 v[6, 700]; v[:1] = advance(w[5:], k);"
+         "repeat i in 1..6 { t = advance(v[i - 1:i], i); v[i:i + 1] = advance(t, m); }"
+         "w = advance(v, k);",
     /* The stand-in cannot run the generated kernels of the last two. */
     HEAD "repeat i in 0..m { w[0, i] = reinterpret(f32(bf16(i * 1.37 + k)), u32); }",
     HEAD "temp f32 t[2]; repeat i in 0..m { t[0] = exp2(i + 0.0) % 5; t[1] = 0.5 ** i;"
@@ -298,6 +303,7 @@ START_TEST(bound_memory_need_only_hold_the_present_size)
     assert_as_if_fixed(graph, 3, 10, 5, &got);
     WRITE(instance, "n", (int32_t){11});
     ASSERT_FAILS(gkrt_run(instance, NULL), GKRT_BAD_ARGUMENT, "'x' needs 132 bytes");
+    ASSERT_FAILS(gkrt_hash(instance, "x", 0, &(uint64_t){0}), GKRT_BAD_ARGUMENT, "'x' needs 132");
     WRITE(instance, "n", (int32_t){10});
     ASSERT_OK(gkrt_run(instance, NULL));
     gkrt_instance_destroy(instance);
