@@ -214,7 +214,8 @@ START_TEST(scalars_are_parsed_by_their_type)
 }
 END_TEST
 
-static const char *const python_tests[] = {"Conversions", "Archives", "Shards", "OtherFormats"};
+static const char *const python_tests[] = {"Conversions", "Archives", "Shards", "Sizes",
+                                           "OtherFormats"};
 
 START_TEST(files_agree_with_their_own_libraries)
 {

@@ -274,6 +274,21 @@ class Shards(TensorTest):
         self.assertIn(b"over 64 MiB", self.call(run).stderr)
 
 
+class Sizes(TensorTest):
+    def test_a_shape_that_gives_no_sizes_is_explained(self):
+        np.save("x.npy", np.zeros(6, np.float32))
+        for shape, message in {
+            "n, m": "'x' is declared f32[n, m]; use --set",
+            "2 * n + 1": "no value of 'n' gives that",
+            "n + 9": "'n' must be from 1 to 8",
+        }.items():
+            Path("g.gk").write_text(
+                "scalar i32 n in 1..9; scalar i32 m in 1..9;"
+                f"input f32 x[{shape}]; output f32 y[like x]; y = x;"
+            )
+            self.refuses("gkc run g.gk --backend host --in x=x.npy", message)
+
+
 class OtherFormats(TensorTest):
     def test_a_misnamed_file_is_read_as_what_it_is(self):
         self.copier()
