@@ -56,7 +56,7 @@ static void gk_error(const struct location *location, void *scanner, struct pars
 /* The scanner relies on the words being numbered together, from IDENTIFIER to VIEW. */
 %token <struct word> IDENTIFIER "a name" TENSOR_KIND ALIGN EFFECT ENTRY IMPORT IN "'in'" KERNEL LET
 %token <struct word> BACKWARDS BY DEF FUNCTION
-%token <struct word> LIBRARY LIKE OP PARAM VIEW
+%token <struct word> LIBRARY LIKE MATH OP PARAM VIEW
 %token <struct expression *> NUMBER "a number" STRING "a string"
 %token REPEAT "'repeat'" WHILE "'while'" BREAK "'break'" CHECK "'check'" SWAP "'swap'" ON "'on'" TOKEN "'token'"
 %token FOR "'for'" IF "'if'" ELSE "'else'" RANGE "'..'" ELLIPSIS "'...'"
@@ -109,7 +109,7 @@ start
 
 name: callable | IDENTIFIER | TENSOR_KIND | ALIGN | EFFECT | ENTRY | IMPORT | IN | LET | LIBRARY
     | BACKWARDS | BY | DEF
-    | LIKE | OP | PARAM | VIEW
+    | LIKE | MATH | OP | PARAM | VIEW
     ;
 
 callable: KERNEL | FUNCTION ;
@@ -136,6 +136,7 @@ block
 
 statement
     : IMPORT STRING ';'             { $$ = STATEMENT(STATEMENT_IMPORT, @$, .value = $2); }
+    | MATH IDENTIFIER ';'           { $$ = STATEMENT(STATEMENT_MATH, @$, .qualifier = $2); }
     | PARAM name '=' expression ';' { $$ = STATEMENT(STATEMENT_PARAM, @$, .name = $2, .value = $4); }
     | LET name '=' expression ';'   { $$ = STATEMENT(STATEMENT_LET, @$, .name = $2, .value = $4); }
     | VIEW name '=' expression ';'  { $$ = STATEMENT(STATEMENT_VIEW, @$, .name = $2, .value = $4); }

@@ -375,7 +375,7 @@ static void print_plain_front(FILE *out, const struct statement *s)
         [STATEMENT_VIEW] = "view",     [STATEMENT_LIBRARY] = "library", [STATEMENT_ENTRY] = "entry",
         [STATEMENT_FOR] = "for",       [STATEMENT_REPEAT] = "repeat",   [STATEMENT_WHILE] = "while",
         [STATEMENT_CHECK] = "check",   [STATEMENT_SWAP] = "swap",       [STATEMENT_TOKEN] = "token",
-        [STATEMENT_BREAK] = "break"};
+        [STATEMENT_BREAK] = "break",   [STATEMENT_MATH] = "math"};
     fputs(keywords[s->kind], out);
     if (s->name.name)
         fprintf(out, " %s", text_of(s->name));

@@ -112,6 +112,7 @@ NAME     [A-Za-z_]{SUFFIX}
 "let"                       { WORD(LET); }
 "library"                   { WORD(LIBRARY); }
 "like"                      { WORD(LIKE); }
+"math"                      { WORD(MATH); }
 "op"                        { WORD(OP); }
 "param"                     { WORD(PARAM); }
 "struct"/{BLANK}+[A-Za-z_]{SUFFIX}{BLANK}*"{" { return STRUCT; }

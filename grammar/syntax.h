@@ -180,6 +180,7 @@ struct place_syntax {
 
 enum statement_kind {
     STATEMENT_IMPORT,  /* value */
+    STATEMENT_MATH,    /* qualifier */
     STATEMENT_PARAM,   /* name = value */
     STATEMENT_LET,     /* name = value */
     STATEMENT_VIEW,    /* name = value */

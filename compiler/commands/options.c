@@ -142,6 +142,10 @@ static const char *apply_option(struct invocation *v, int code, const char *text
         ok = (index = word_index(dependent_policy_names, text)) >= 0;
         v->compile.dependent = (enum dependent_policy)index;
         return ok ? NULL : "auto, off, exit, started, waited or early";
+    case MATH:
+        v->compile.source.sets_math = (index = word_index(math_names, text)) >= 0;
+        v->compile.source.math = (enum math)MAX(index, 0);
+        return index >= 0 ? NULL : "exact, fast or tf32";
     case COSTS:
         return take_file(text, &v->compile.costs);
     case WEIGHTS:

@@ -50,6 +50,7 @@ const struct option_form option_forms[] = {
     {NO_RECOMPUTE, COMPILES, "no-recompute", NULL, "run no op again to meet them"},
     {NO_SPILL, COMPILES, "no-spill", NULL, "move nothing to the host to meet them"},
     {EFFORT, COMPILES, "effort", "0..3", "how long to search; 0 is instant (2)"},
+    {MATH, COMPILES, "math", "MODE", "exact, fast or tf32; the last two may change last digits"},
     {NO_FUSE, COMPILES, "no-fuse", NULL, "give each statement's expression its own kernels"},
     {NO_MERGE, COMPILES, "no-merge", NULL, "give each op on a GPU its own launch"},
     {NO_BLAS, COMPILES, "no-blas", NULL, "use no library for products unless it is imported"},

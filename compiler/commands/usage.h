@@ -23,6 +23,7 @@ enum option_code {
     NO_FUSE,
     NO_MERGE,
     NO_BLAS,
+    MATH,
     KEEP,
     FRONTIER,
     STREAMS,

@@ -68,6 +68,17 @@ static struct loop_target loop_target_of(struct target *t)
                                 MAX(goal_on(t->compilation->options, &t->machine).streams, 1)};
 }
 
+/* A twin lives throughout its loop, so it can cost memory. */
+static bool double_buffer(struct target *t)
+{
+    const struct compile_options *options = t->compilation->options;
+    struct goal goal = goal_on(options, &t->machine);
+    if (!options->no_fuse && !wants_placing(t) && goal.objective != OBJECTIVE_MEMORY &&
+        !limits_memory(options) && has_expressions(&t->module))
+        double_buffer_loops(&t->module);
+    return true;
+}
+
 static bool join(struct target *t)
 {
     struct loop_target own = loop_target_of(t);
@@ -337,6 +348,7 @@ const struct pass passes[] = {
     {"workspaces", ON_MODULE, .each_target = size_workspaces, .needs = HAS_TARGETS},
     {"fuse", ON_MODULE, .each_target = fuse, .needs = HAS_TARGETS | HAS_DEPENDENCIES,
      .breaks = HAS_DEPENDENCIES},
+    {"double-buffer", ON_MODULE, .each_target = double_buffer, .needs = HAS_TARGETS},
     {"join", ON_MODULE, .each_target = join, .needs = HAS_TARGETS, .breaks = HAS_DEPENDENCIES},
     {"generalise", ON_MODULE, .each_target = generalise, .needs = HAS_TARGETS},
     {"tile", ON_MODULE, .each_target = tile, .needs = HAS_TARGETS},

@@ -5,15 +5,17 @@
 const char *const reduction_names[] = {"sum",    "prod",   "mean", "amin", "amax",
                                        "argmin", "argmax", "any",  "all",  NULL};
 
-/* The widest type of its kind, which sums and products are kept in. */
-static gkrt_type widest(gkrt_type type)
+/* The type that sums and products are kept in: the widest of its kind, but for fast math. */
+static gkrt_type sum_type(const struct ir_builder *ir, gkrt_type type)
 {
     static const gkrt_type types[] = {[GK_SIGNED] = GKRT_I64,
                                       [GK_UNSIGNED] = GKRT_U64,
                                       [GK_BOOLEAN] = GKRT_I64,
                                       [GK_FLOAT] = GKRT_F64,
                                       [GK_COMPLEX] = GKRT_C128};
-    return types[gk_types[type].type_class];
+    return ir->module->context->math != EXACT_MATH && class_of(type) == FLOATS
+               ? working_type(type)
+               : types[gk_types[type].type_class];
 }
 
 static struct shape part_of(const struct shape *shape, unsigned axes, bool reduced)
@@ -35,7 +37,8 @@ static void emit_reduction(struct ir_builder *ir, struct array *array, enum oper
     index.map.array = array_of_shape(ir->module, &reduced);
     struct node node = {OP_REDUCE, operation == OP_ARGMAX ? GKRT_I64 : array->term->node.type,
                         .in_epilogue = true, .bits = operation,
-                        .source = operation == OP_ADD && part_type(type) == GKRT_F64};
+                        .source = operation == OP_ADD && part_type(type) == GKRT_F64 &&
+                                  ir->module->context->math == EXACT_MATH};
     const struct term *term =
         new_term(ir, node, array->term,
                  operation == OP_ARGMAX ? new_term(ir, index, NULL, NULL, NULL) : NULL, NULL);
@@ -59,7 +62,7 @@ bool reduce_array(struct ir_builder *ir, struct array *array, enum operation ope
         array->term =
             constant_term(ir, type, gk_integer(operation == OP_MULTIPLY || operation == OP_AND));
     } else if (element_count(&reduced) > 1) {
-        if (widens && !promote_array(ir, array, widest(array->type)))
+        if (widens && !promote_array(ir, array, sum_type(ir, array->type)))
             return false;
         emit_reduction(ir, array, operation, axes, name, type);
     }
@@ -78,14 +81,14 @@ bool drop_reduced_axes(struct ir_builder *ir, struct array *array, unsigned axes
     return route_array(ir, array, &route, &shape);
 }
 
-/* The sum stays in the widest type until it is divided. */
+/* The sum stays in its own type until it is divided. */
 static bool take_mean(struct ir_builder *ir, struct array *array, unsigned axes)
 {
     gkrt_type type = gk_is_integral(array->type) ? GKRT_F64 : array->type;
     struct array divisor =
         array_of_number(value_of_count(ir, &array->shape, axes), array->location);
     divisor.is_literal = divisor.number.expression == NONE;
-    return promote_array(ir, array, widest(type)) &&
+    return promote_array(ir, array, sum_type(ir, type)) &&
            reduce_array(ir, array, OP_ADD, axes, "mean") &&
            combine_arrays(ir, array->location, OP_DIVIDE, *array, divisor, array) &&
            promote_array(ir, array, type);
@@ -126,7 +129,7 @@ static bool reduce(struct ir_builder *ir, struct array *array, enum reduction ki
                          array))
         return false;
     gkrt_type type = kind >= ANY_OF                                ? GKRT_BOOL
-                     : kind <= PROD && gk_is_integral(array->type) ? widest(array->type)
+                     : kind <= PROD && gk_is_integral(array->type) ? sum_type(ir, array->type)
                                                                    : array->type;
     enum operation operation = combiners[type == GKRT_BOOL && kind == AMIN   ? ALL_OF
                                          : type == GKRT_BOOL && kind == AMAX ? ANY_OF

@@ -167,6 +167,10 @@ bool evaluate_builtin(struct elaborator *e, const struct expression *call, struc
     if (strcmp(name, "sizeof") == 0)
         return check_count(e, call, 1, 1, "a type") &&
                evaluate_size_of(e, call->items.first, value);
+    if (strcmp(name, "allows_tf32") == 0 && !is_cast(e, call, &type)) {
+        *value = truth_value(e->module->context->math == TF32_MATH);
+        return check_count(e, call, 0, 0, "no arguments");
+    }
     if (strcmp(name, "known_equal") == 0 && !is_cast(e, call, &type))
         return check_count(e, call, 2, 2, "two integers") && evaluate_known_equal(e, call, value);
     if (strcmp(name, "pow") == 0 && call->items.count == 2)

@@ -72,6 +72,7 @@ bool elaborate(struct syntax *syntax, const struct elaborate_options *options,
     struct elaborator e = {syntax,  options,        &ir,
                            module,  ir.diagnostics, ir.pool,
                            &scopes, &aliases,       .swap_scope = &top_level};
+    module->context->math = options->math;
     ir.listener = &e;
     ir.on_access = on_access;
     ir.before_check = before_check;

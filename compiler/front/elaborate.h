@@ -15,6 +15,8 @@ struct elaborate_options {
     bool skips_values; /* constants in files are checked but not read, and count as supplied */
     bool no_blas;      /* products go to a library only if the graph imports one */
     bool limits_memory;
+    bool sets_math; /* whatever the graph says */
+    enum math math;
     /* Where kernels and variables are looked up. If that leaves requests in it, the module and the
      * messages are incomplete. */
     struct catalogue *catalogue;

@@ -109,11 +109,27 @@ void abandon_statement(struct elaborator *e, const struct statement *s)
     }
 }
 
+static bool choose_math(struct elaborator *e, const struct statement *s)
+{
+    int math = word_index(math_names, s->qualifier.name->text);
+    if (math < 0)
+        return ERROR(e, &s->qualifier.location, "expected 'exact', 'fast' or 'tf32'");
+    if (strcmp(s->location.source->path, e->syntax->root_path) != 0)
+        return ERROR(e, &s->location,
+                     "'math' holds for a whole graph, so no imported file may set it");
+    if (e->first_statement || e->module->blocks.count > 1)
+        return ERROR(e, &s->location, "'math' must come before the first op or entry");
+    if (!e->options->sets_math)
+        e->module->context->math = (enum math)math;
+    return true;
+}
+
 static const struct {
     bool (*elaborate)(struct elaborator *e, const struct statement *s);
     const char *top_level_only; /* what to call it, if it may stand nowhere else */
 } statement_kinds[] = {
     [STATEMENT_IMPORT] = {elaborate_import, "an import"},
+    [STATEMENT_MATH] = {choose_math, "'math'"},
     [STATEMENT_PARAM] = {declare_name, "a param"},
     [STATEMENT_LET] = {declare_name, NULL},
     [STATEMENT_VIEW] = {declare_name, NULL},

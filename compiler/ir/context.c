@@ -3,6 +3,8 @@
 #include "compiler/base/hash.h"
 #include "runtime/plan/plan.h"
 
+const char *const math_names[] = {"exact", "fast", "tf32", NULL};
+
 const char *const passed_as_names[] = {"", "pointers", "texture", "tensor_map", NULL};
 
 struct interned {

@@ -65,6 +65,8 @@ struct known_range {
 
 /* What may change a result's last bits for the sake of speed. Each allows what those before do. */
 enum math { EXACT_MATH, FAST_MATH, TF32_MATH };
+/* Their names in the language, and then NULL. */
+extern const char *const math_names[];
 
 /* Zero it to start. */
 struct ir_context {

@@ -45,6 +45,20 @@ bool *find_uniform(const struct loop_nest *nest)
     return uniform;
 }
 
+bool *find_constant_along(const struct loop_nest *nest, unsigned axes)
+{
+    bool *is_constant = NEW_ARRAY(bool, nest->nodes.count);
+    for (size_t i = 0; i < nest->nodes.count; i++) {
+        const struct node *node = &nest->nodes.items[i];
+        is_constant[i] = node->operation != OP_STORE && node->operation != OP_REDUCE;
+        for (uint32_t axis = 0; axis < nest->space.rank; axis++)
+            is_constant[i] &= !(axes >> axis & 1) || node->map.steps[axis] == 0;
+        for (uint32_t k = 0; k < node->input_count; k++)
+            is_constant[i] &= is_constant[node->inputs[k]];
+    }
+    return is_constant;
+}
+
 int64_t count_points(const struct loop_nest *nest, bool reduced)
 {
     int64_t count = 1;
@@ -57,12 +71,13 @@ int64_t count_points(const struct loop_nest *nest, bool reduced)
 unsigned mode_of_operand(const struct loop_nest *nest, uint32_t operand, int64_t elements)
 {
     unsigned mode = 0;
+    int64_t stored = 0;
     EACH(node, nest->nodes) {
         if (!touches_memory(node) || node->source != operand)
             continue;
-        int64_t points =
-            node->in_epilogue ? count_points(nest, false) : element_count(&nest->space);
-        mode |= node->operation == OP_LOAD ? READS : points < elements ? READS | WRITES : WRITES;
+        mode |= node->operation == OP_LOAD ? READS : WRITES;
+        if (node->operation == OP_STORE)
+            stored += node->in_epilogue ? count_points(nest, false) : element_count(&nest->space);
     }
-    return mode;
+    return mode | (stored && stored < elements ? READS : 0);
 }

@@ -47,6 +47,8 @@ uint32_t add_node(struct loop_nest *nest, struct node node);
 void prune_nodes(struct loop_nest *nest);
 /* By node: whether it has one value at all points. The caller frees it. */
 bool *find_uniform(const struct loop_nest *nest);
+/* Likewise, along those axes. */
+bool *find_constant_along(const struct loop_nest *nest, unsigned axes);
 /* The number of points of the reduced axes, or of the others. */
 int64_t count_points(const struct loop_nest *nest, bool reduced);
 /* How the nest uses an operand with that many elements, as READS and WRITES. */

@@ -32,13 +32,14 @@ struct buffer {
     bool has_home;          /* the source chose that place */
     bool is_constant_clone; /* it is a constant that is loaded again, for another place */
     bool is_token;          /* it has no bytes, and only orders ops */
-    bool is_blank;      /* it was swapped before any use, and has not been written whole since */
-    bool is_global;     /* its memory is a variable of a library's code */
-    bool is_counters;   /* reductions count finished blocks in it, and leave it at zero */
-    uint32_t layout;    /* its first axis */
-    uint32_t alignment; /* that its type and its kernels need */
-    uint32_t tensor;    /* its number among all that are not temporaries, or NONE */
-    uint32_t block;     /* of a temporary: the block that it is local to */
+    bool is_blank;         /* it was swapped before any use, and has not been written whole since */
+    bool is_global;        /* its memory is a variable of a library's code */
+    bool is_counters;      /* reductions count finished blocks in it, and leave it at zero */
+    bool is_read_unproved; /* a pass has hidden that it is written first; see loop/hollow_fills.c */
+    uint32_t layout;       /* its first axis */
+    uint32_t alignment;    /* that its type and its kernels need */
+    uint32_t tensor;       /* its number among all that are not temporaries, or NONE */
+    uint32_t block;        /* of a temporary: the block that it is local to */
     uint64_t size;
     const struct shape *on_host; /* the shape of a workspace there, if its function declares one */
     const struct shape *padded;  /* its interned shape, if that varies; else NULL */

@@ -58,6 +58,9 @@ struct operand {
     int64_t size;    /* outside global memory: the elements for one point of the batch */
     uint32_t within; /* the operand for the whole buffer, if its nodes now use that; or NONE */
     bool is_whole;   /* it is such an operand */
+    /* In the team's memory: an expression for its elements, if they may exceed `size`; or NONE.
+     * They then stay in the operand `home`. */
+    uint32_t present, home;
     bool is_private; /* nothing outside the program uses its buffer */
 };
 
@@ -69,8 +72,9 @@ struct program {
     struct shape batch;
     /* As last_index_in gives it, for the first of its own loops' indices; or NONE. */
     uint32_t first_index;
-    bool is_joined; /* otherwise it is one nest, which all the kernel's threads share */
-    bool has_loops; /* or branches */
+    uint32_t is_small; /* an expression, without which it does nothing; or NONE */
+    bool is_joined;    /* otherwise it is one nest, which all the kernel's threads share */
+    bool has_loops;    /* or branches */
     bool
         is_generic; /* its lengths and strides are arguments, so that others can share its kernel */
     enum code_kind kind;

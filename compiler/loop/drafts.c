@@ -156,6 +156,7 @@ static bool add_op(const struct site *s, uint32_t position, const struct op *op)
         POOL_APPEND(&d->pool, d->parts, op->expression->parts, op->expression->part_count);
     else
         POOL_PUSH(&d->pool, d->parts, *group->parts.items);
+    unroll_short_results(s->module, &group->nest);
     bool can = add_step(s, (struct step){NEST_STEP, .nest = group->nest}, group->operands.items,
                         group->operands.count);
     group_free(group);
@@ -167,7 +168,7 @@ bool add_to_draft(struct module *module, struct draft *d, uint32_t position, con
 {
     if (!d->first) {
         d->first = op;
-        d->program.first_index = d->program.shares = NONE;
+        d->program.first_index = d->program.shares = d->program.is_small = NONE;
     }
     size_t nodes = 0;
     if (!add_op(&(struct site){module, d, facts, .is_sure = true}, position, op))

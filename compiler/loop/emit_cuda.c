@@ -208,7 +208,11 @@ static void declare_kept(struct emitter *e)
         } else {
             line(e, "__shared__ __align__(16) %s all%td[%d][%" PRId64 "];", type, n,
                  p->block / p->team, o->size);
-            line(e, "%s *const kept%td = all%td[team];", type, n, n);
+            if (o->present == NONE)
+                line(e, "%s *const kept%td = all%td[team];", type, n, n);
+            else
+                line(e, "%s *const kept%td = %s <= %" PRId64 " ? all%td[0] : %s;", type, n,
+                     emit_size(e, o->present), o->size, n, name_of(e, ROLE_OPERAND, o->home));
         }
     }
 }
@@ -224,6 +228,12 @@ static struct cuda_launch write_teams(struct emitter *e)
     uint32_t blocks = at_least_one(e->module, count_groups(e, ~0U, teams));
     e->has_spare_teams = p->team > 1 && teams > 1;
     leave_if_empty(e, ~0U);
+    if (p->is_small != NONE) {
+        struct scalar_expression wanted = {
+            GKP_SELECT, .operands = {p->is_small, blocks, integer_expression(e->module, 1)}};
+        line(e, "if (!%s) return;", emit_size(e, p->is_small));
+        blocks = p->batch.rank ? intern_expression(e->module->context, wanted) : blocks;
+    }
     line(e, "const u32 team = threadIdx.x %s %d, thread = threadIdx.x %s %d;",
          p->is_interleaved ? "%" : "/", divisor, p->is_interleaved ? "/" : "%", divisor);
     line(e, "const %s wanted = (%s)blockIdx.x * %d + team;", type, type, teams);

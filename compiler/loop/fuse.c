@@ -286,6 +286,16 @@ static void try_to_inline(struct fuser *u, struct slot *producer, const struct s
         replace_group(u, producer, NULL);
 }
 
+/* Whether it makes far more than it reads, as the differences of all pairs of points do. */
+static bool is_outer(const struct fuser *u, const struct fusion_group *group)
+{
+    enum { GROWTH = 16 };
+    int64_t read = 0;
+    EACH(access, group->operands)
+        read += access->mode & READS ? count_elements(u->module, access) : 0;
+    return read > 0 && read < element_count(&group->nest.space) / GROWTH;
+}
+
 static void close_gaps(struct fuser *u)
 {
     size_t count = 0;
@@ -316,7 +326,8 @@ static struct op op_of_slot(struct module *module, const struct slot *slot)
 }
 
 /* The order matters: arithmetic on a reduction's result is best fused with that reduction, and any
- * other op with the partner that it shares the most data with. */
+ * other op with the partner that it shares the most data with. An outer product goes first, since
+ * an epilogue that overwrites its inputs would make it be stored. */
 static void fuse_block(struct fuser *u, struct block *block)
 {
     u->slots.count = 0;
@@ -324,7 +335,14 @@ static void fuse_block(struct fuser *u, struct block *block)
         PUSH(u->slots, (struct slot){*op, .group = group_of_op(u->module, op,
                                                                (uint32_t)(op - block->ops.items))});
     EACH(slot, u->slots)
-        slot->is_changed = u->takes_moves && slot->group && slot->group->is_move;
+        slot->is_changed =
+            slot->group &&
+            (slot->group->is_move ? u->takes_moves
+                                  : unroll_short_reduction(u->module, &slot->group->nest));
+    EACH(slot, u->slots)
+        if (slot->group && is_outer(u, slot->group))
+            try_to_inline(u, slot, u->slots.items + u->slots.count);
+    close_gaps(u);
     u->has_fused = true;
     for (int round = 0; u->has_fused && round < MOST_ROUNDS; round++) {
         u->has_fused = false;

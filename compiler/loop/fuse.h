@@ -59,12 +59,20 @@ struct work {
     double flops, bytes;
     double loads; /* weighted by how far apart neighbours lie */
 };
+double flops_of_node(const struct node *node);
 struct work count_work(const struct module *module, const struct loop_nest *f,
                        const struct access *operands);
 double count_node_bytes(const struct module *module, const struct loop_nest *f,
                         const struct access *operands, const struct node *node);
 double time_of_group(const struct module *module, const struct machine *machine,
                      const struct fusion_group *group);
+
+/* unroll.c */
+/* Returns whether it did. The nest then has no reduction. */
+bool unroll_short_reduction(const struct module *module, struct loop_nest *f);
+/* The length of a reduction's last axis, if that is short and not reduced; else 1. */
+int64_t count_short_results(const struct loop_nest *f);
+void unroll_short_results(const struct module *module, struct loop_nest *f);
 
 /* fuse_nests.c */
 /* Only such loop nests can be merged. The next two return NULL where fusion is not legal. */

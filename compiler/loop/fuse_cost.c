@@ -28,19 +28,27 @@ double count_node_bytes(const struct module *module, const struct loop_nest *f,
     return MAX(fresh - known, 0) * gk_types[node->bits].size;
 }
 
+double flops_of_node(const struct node *node)
+{
+    unsigned flops = node->operation < OP_CONSTANT ? operations[node->operation].flops
+                                                   : node->operation >= OP_BOUND;
+    return flops * (class_of(node->type) == COMPLEXES ? 4 : 1);
+}
+
 struct work count_work(const struct module *module, const struct loop_nest *f,
                        const struct access *operands)
 {
     struct work work = {0};
-    bool *uniform = find_uniform(f);
+    int64_t unrolled = count_short_results(f);
+    bool *uniform = find_uniform(f),
+         *shared = find_constant_along(f, unrolled > 1 ? 1U << (f->space.rank - 1) : ~0U);
     EACH(node, f->nodes) {
         bool in_body = !node->in_epilogue || node->operation == OP_REDUCE;
         double points = uniform[node - f->nodes.items] ? 1
                         : in_body                      ? (double)element_count(&f->space)
                                                        : (double)count_points(f, false);
-        unsigned flops = node->operation < OP_CONSTANT ? operations[node->operation].flops
-                                                       : node->operation >= OP_BOUND;
-        work.flops += points * flops * (class_of(node->type) == COMPLEXES ? 4 : 1);
+        points /= shared[node - f->nodes.items] ? (double)unrolled : 1;
+        work.flops += points * flops_of_node(node);
         if (!touches_memory(node))
             continue;
         bool is_scattered =
@@ -49,6 +57,7 @@ struct work count_work(const struct module *module, const struct loop_nest *f,
         work.bytes += count_node_bytes(module, f, operands, node);
     }
     free(uniform);
+    free(shared);
     return work;
 }
 

@@ -163,7 +163,8 @@ bool is_legal(const struct module *module, const struct fusion_group *group)
                 return false;
     }
     return f->nodes.count <= MOST_NODES && group->operands.count <= MOST_OPERANDS &&
-           reductions <= MOST_REDUCTIONS && (reductions > 0) == (f->reduced != 0);
+           reductions * count_short_results(f) <= MOST_REDUCTIONS &&
+           (reductions > 0) == (f->reduced != 0);
 }
 
 const char *name_results(struct module *module, const access_list *operands)

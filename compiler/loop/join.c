@@ -94,16 +94,24 @@ static double find_gain(const struct joiner *j, struct draft *d, uint32_t block)
     return time_apart(j->target, &d->program) - joined;
 }
 
-/* How many ops from this one on gain the most as one kernel; or 0. */
-static size_t choose_run(const struct joiner *j, uint32_t block, const struct op *first,
-                         const struct inequality *facts)
+/* From an op to the end of its block: the most that joining gains, and the ops of the first kernel,
+ * or 0 if that op is not joined. */
+struct choice {
+    double gain;
+    size_t count;
+};
+
+/* `choices` is for this op and those after it, of which the later ones are known. */
+static void choose_run(const struct joiner *j, uint32_t block, const struct op *first,
+                       const struct inequality *facts, struct choice *choices)
 {
     const op_list *ops = &j->module->blocks.items[block].ops;
-    size_t room = MIN((size_t)(ops->items + ops->count - first), WINDOW), pivot = 0, best = 0;
+    size_t room = MIN((size_t)(ops->items + ops->count - first), WINDOW), pivot = 0;
+    *choices = (struct choice){.gain = choices[1].gain};
     while (pivot < MIN(room, MOST_LEADING + 1) && !is_pivot(first + pivot))
         pivot++;
     if (pivot == room || pivot > MOST_LEADING)
-        return 0;
+        return;
     struct draft d = {.program = {.is_joined = true, .kind = kind_of(j, first)}};
     size_t starts[WINDOW + 1] = {0};
     double most = 0;
@@ -118,11 +126,11 @@ static size_t choose_run(const struct joiner *j, uint32_t block, const struct op
         double gain = d.parts.count ? find_gain(j, &d, block) : 0;
         if (gain < most / 2)
             break;
-        best = gain > most ? count : best;
+        if (gain > 0 && gain + choices[count].gain > choices->gain)
+            *choices = (struct choice){gain + choices[count].gain, count};
         most = MAX(gain, most);
     }
     pool_free(&d.pool);
-    return best;
 }
 
 static struct program *keep_program(struct pool *pool, const struct program *draft)
@@ -179,12 +187,37 @@ static const char *name_program(struct module *module, const struct program *p)
     return name;
 }
 
+/* Takes over the draft. */
+static struct op op_of_draft(struct module *module, struct op op, struct draft *d)
+{
+    struct pool *pool = &module->context->pool;
+    struct array_op *made = POOL_NEW(pool, struct array_op);
+    if (d->program.is_joined) {
+        made->part_count = (uint32_t)d->parts.count;
+        made->parts = memcpy(POOL_ARRAY(pool, struct fused_part, d->parts.count), d->parts.items,
+                             d->parts.count * sizeof *d->parts.items);
+        const char *name = name_program(module, &d->program);
+        op.name = name ? name : op.name;
+        op.kind = KERNEL_OP;
+        op.control = NONE;
+        op.arguments.count = 0;
+        op.accesses = (struct span){(uint32_t)module->accesses.count, 0};
+        EACH(o, d->program.operands)
+            append_access(module, &op, o->view);
+    } else {
+        *made = *op.expression;
+    }
+    made->program = keep_program(pool, &d->program);
+    op.expression = made;
+    pool_free(&d->pool);
+    return op;
+}
+
 /* `count` is 0 for an op that stays as it is, but for its program. */
 static struct op make_op(struct joiner *j, uint32_t block, const struct op *first, size_t count,
                          const struct inequality *facts)
 {
     struct module *module = j->module;
-    struct pool *pool = &module->context->pool;
     struct draft d = {.program = {.is_joined = count > 0, .kind = kind_of(j, first)}};
     struct op op = *first;
     for (size_t i = 0; i < MAX(count, 1); i++) {
@@ -195,40 +228,62 @@ static struct op make_op(struct joiner *j, uint32_t block, const struct op *firs
             move_requirements(module, block, first + i,
                               module->controls.items[first[i].control].bodies);
     }
-    struct array_op *made = POOL_NEW(pool, struct array_op);
-    op.expression = made;
-    if (count == 0) {
-        *made = *first->expression;
-    } else {
+    if (count)
         find_gain(j, &d, block);
-        made->part_count = (uint32_t)d.parts.count;
-        made->parts = memcpy(POOL_ARRAY(pool, struct fused_part, d.parts.count), d.parts.items,
-                             d.parts.count * sizeof *d.parts.items);
-        const char *name = name_program(module, &d.program);
-        op.name = name ? name : op.name;
-        op.kind = KERNEL_OP;
-        op.control = NONE;
-        op.arguments.count = 0;
-        op.accesses = (struct span){(uint32_t)module->accesses.count, 0};
-        EACH(o, d.program.operands)
-            append_access(module, &op, o->view);
-        EACH(body, d.bodies)
-            j->homes[*body] = block;
-        j->has_dropped |= d.bodies.count > 0;
+    EACH(body, d.bodies)
+        j->homes[*body] = block;
+    j->has_dropped |= d.bodies.count > 0;
+    return op_of_draft(module, op, &d);
+}
+
+/* Adds a kernel for the loop's small sizes if that pays, and leaves the loop with the others. */
+static void add_small_form(struct joiner *j, uint32_t block, struct op *loop,
+                           const struct inequality *facts, op_list *made)
+{
+    struct module *module = j->module;
+    struct draft d = {.program = {.is_joined = true, .kind = kind_of(j, loop)}};
+    struct program *p = &d.program;
+    uint32_t is_small = NONE, none = integer_expression(module, 0);
+    if (add_to_draft(module, &d, 0, loop, facts) && !has_mixed_types(p) && d.parts.count) {
+        find_batch(module, p);
+        is_small = find_small_sizes(j->target, p);
     }
-    made->program = keep_program(pool, &d.program);
-    pool_free(&d.pool);
-    return op;
+    if (is_small == NONE) {
+        pool_free(&d.pool);
+        return;
+    }
+    struct renaming names = {0};
+    EACH(o, p->operands)
+        EACH(body, d.bodies)
+            if (module->buffers.items[o->view.buffer].block == *body)
+                o->view.buffer = own_temporary(module, &names, o->view.buffer, block);
+    free(names.pairs.items);
+    EACH(step, p->steps)
+        step->is_sure = false;
+    move_requirements(module, block, loop, module->controls.items[loop->control].bodies);
+    p->is_small = is_small;
+    p->seconds = 1e-12 * (double)j->target->machine->launch;
+    p->flops = p->bytes = 0;
+    PUSH(*made, op_of_draft(module, *loop, &d));
+    struct scalar_expression rest = {
+        GKP_SELECT,
+        .operands = {is_small, none, module->arguments.items[loop->arguments.first].index}};
+    *loop = with_count(module, loop, intern_expression(module->context, rest));
 }
 
 static void join_block(struct joiner *j, uint32_t block, const struct inequality *facts)
 {
     struct module *module = j->module;
     const op_list given = module->blocks.items[block].ops;
+    struct choice *choices = NEW_ARRAY(struct choice, given.count + 1);
     op_list made = {0};
+    for (size_t i = given.count; j->joins && i-- > 0;)
+        choose_run(j, block, &given.items[i], facts, &choices[i]);
     for (size_t i = 0, count; i < given.count; i += MAX(count, 1)) {
-        const struct op *op = &given.items[i];
-        count = j->joins ? choose_run(j, block, op, facts) : 0;
+        struct op *op = &given.items[i];
+        count = choices[i].count;
+        if (j->joins && !count && op->kind == LOOP_OP && op_access(module, op, 0)->buffer == NONE)
+            add_small_form(j, block, op, facts, &made);
         PUSH(made, count || op->expression ? make_op(j, block, op, count, facts) : *op);
         if (count)
             continue;
@@ -240,6 +295,7 @@ static void join_block(struct joiner *j, uint32_t block, const struct inequality
             join_block(j, *body, loop->variable != NONE ? &fact : facts);
         }
     }
+    free(choices);
     replace_ops(&module->blocks.items[block], made);
 }
 

@@ -42,6 +42,21 @@ static double time_alone(const struct loop_target *t, const struct program *p,
            MAX(work.flops / m->flops, seconds_to_move(m, work.bytes, missed));
 }
 
+/* What is the same for all of a team's items is done once by each thread, or by the host's one. */
+static double count_shared_work(const struct program *p, const struct step *step)
+{
+    const struct loop_nest *f = &step->nest;
+    bool *uniform = find_uniform(f), *in_team = find_constant_along(f, own_bits(p, step));
+    double each = 0, spared = (double)element_count(&f->space) -
+                              (double)element_count(&p->batch) * MAX(p->team, 1);
+    for (size_t i = 0; i < f->nodes.count; i++)
+        if (in_team[i] && !uniform[i] && !f->nodes.items[i].in_epilogue)
+            each += flops_of_node(&f->nodes.items[i]) + touches_memory(&f->nodes.items[i]);
+    free(uniform);
+    free(in_team);
+    return each * MAX(spared, 0);
+}
+
 /* `traffic`, by operand, gets the bytes that all its nodes move. */
 static struct estimate add_up(const struct loop_target *t, const struct program *p, double *traffic)
 {
@@ -61,7 +76,7 @@ static struct estimate add_up(const struct loop_target *t, const struct program 
             continue;
         struct work work = count_work(t->module, f, views);
         all.apart += *weight * time_alone(t, p, f, work);
-        all.flops += *weight * (work.flops + work.loads);
+        all.flops += *weight * (work.flops + work.loads - count_shared_work(p, step));
         all.bytes += *weight * work.bytes;
         all.cycles +=
             *weight * (p->team > 1 ? TEAM_STEP + (f->reduced ? TEAM_REDUCTION : 0) : THREAD_STEP);
@@ -102,9 +117,12 @@ static double count_far_bytes(const struct loop_target *t, const struct program 
 
 double time_joined(const struct loop_target *t, struct program *p)
 {
+    return p->kind == HOST_CODE || choose_team(t->machine, p) ? time_in_teams(t, p) : INFINITY;
+}
+
+double time_in_teams(const struct loop_target *t, struct program *p)
+{
     const struct machine *m = t->machine;
-    if (p->kind == CUDA_CODE && !choose_team(m, p))
-        return INFINITY;
     double *traffic = NEW_ARRAY(double, p->operands.count),
            teams = (double)element_count(&p->batch);
     struct estimate all = add_up(t, p, traffic);

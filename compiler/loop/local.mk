@@ -1,5 +1,6 @@
 compiler_libcompiler_a_SOURCES += \
 	compiler/loop/batches.c \
+	compiler/loop/double_buffer.c \
 	compiler/loop/drafts.c \
 	compiler/loop/emit_cuda.c \
 	compiler/loop/emit_host.c \
@@ -19,9 +20,12 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/loop/hollow_fills.c \
 	compiler/loop/join.c \
 	compiler/loop/join_cost.c \
+	compiler/loop/loop_copies.c \
 	compiler/loop/loops.h \
 	compiler/loop/lower.c \
 	compiler/loop/map.c \
 	compiler/loop/promote.c \
+	compiler/loop/small_sizes.c \
 	compiler/loop/tile.c \
+	compiler/loop/unroll.c \
 	compiler/loop/vectorise.c

@@ -14,6 +14,8 @@ struct loop_target {
     uint32_t streams; /* the most threads that an op may take on the host */
 };
 
+/* double_buffer.c */
+void double_buffer_loops(struct module *module);
 /* join.c. Gives each expression's op a program. With `joins`, several ops may become one. */
 void make_programs(const struct loop_target *t, bool joins);
 /* generalise.c */
@@ -59,6 +61,22 @@ struct draft {
 bool add_to_draft(struct module *module, struct draft *d, uint32_t position, const struct op *op,
                   const struct inequality *facts);
 
+/* loop_copies.c */
+struct renamed {
+    uint32_t from, to;
+};
+struct renaming {
+    VECTOR(struct renamed) pairs;
+};
+/* The clone of a temporary in another block, which is made if `names` lacks it. */
+uint32_t own_temporary(struct module *module, struct renaming *names, uint32_t buffer,
+                       uint32_t block);
+/* An op with the same body, and a control of its own. */
+struct op with_count(struct module *module, const struct op *loop, uint32_t count);
+
+/* small_sizes.c. An expression for whether the program pays at the present sizes; or NONE. */
+uint32_t find_small_sizes(const struct loop_target *t, struct program *p);
+
 /* batches.c. Finds the largest batch. */
 void find_batch(const struct module *module, struct program *p);
 /* The elements of a buffer for each point of the batch, if those lie together; else 0. */
@@ -68,6 +86,8 @@ int64_t count_slice(const struct module *module, const struct program *p, uint32
  * team can run it. */
 double time_apart(const struct loop_target *t, const struct program *p);
 double time_joined(const struct loop_target *t, struct program *p);
+/* The same, for the team that it already has. */
+double time_in_teams(const struct loop_target *t, struct program *p);
 
 /* map.c */
 /* False if no team can keep the order of every reduction. */

@@ -205,7 +205,7 @@ static void add_operand(struct lowerer *l, const struct call *c, uint32_t operan
             part.argument = (uint16_t)(op->arguments.count - 1);
             append_access(l->module, op, part);
         }
-    if (has_parts && (view.mode & WRITES))
+    if (p->is_joined && view.mode == (READS | WRITES))
         l->must_be_defined[view.buffer] = true;
 }
 
@@ -410,6 +410,8 @@ void generate_kernels(struct module *module, struct generated *generated)
                         .counter_numbers =
                             POOL_ARRAY(&pool, uint32_t, module->entry_count * GKP_PLACE_COUNT),
                         .buffer_count = count};
+    for (size_t i = 0; i < count; i++)
+        l.must_be_defined[i] = module->buffers.items[i].is_read_unproved;
     for (; l.block < module->blocks.count; l.block++)
         lower_block(&l);
     add_hollow_fills(module, l.must_be_defined, count);

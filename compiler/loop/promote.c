@@ -17,7 +17,8 @@ struct promoter {
     struct pool *pool;
     struct program *p;
     step_list before, after;
-    int64_t room; /* in the space at hand */
+    int64_t room;  /* in the space at hand */
+    int64_t share; /* of that, for each buffer that fits only at small sizes */
 };
 
 static uint32_t add_operand(struct promoter *r, struct operand operand)
@@ -214,11 +215,18 @@ static void keep_in_team(struct promoter *r, uint32_t whole)
     bool is_copied = p->kind == CUDA_CODE && p->has_loops && p->team > 1 &&
                      use_of_operand(p, whole) == (READS | WRITES) &&
                      (!buffer->padded || p->batch.rank == 0) && p->batch.rank < GKRT_MAX_RANK;
+    struct shape shape = tensor_shape(r->module, given.view.buffer);
+    struct operand own = {given.view, TEAM_SPACE, slice, NONE, .present = NONE, .home = whole};
+    if (is_copied && buffer->padded && p->is_small != NONE && bytes > r->share &&
+        !shape_uses_loop_index(r->module, &shape)) {
+        own.present = count_of_axes(r->module, &shape, ~0U);
+        own.size = (bytes = r->share) / gk_types[buffer->type].size;
+    }
     if (slice == 0 || bytes > r->room || !(given.is_private || is_copied))
         return;
     r->room -= bytes;
     struct node kept = {.bits = buffer->type}, all = {.source = whole, .bits = buffer->type};
-    kept.source = add_operand(r, (struct operand){given.view, TEAM_SPACE, slice, .within = NONE});
+    kept.source = add_operand(r, own);
     struct step like = {0};
     EACH_USE(step, node, p, whole) {
         all.map = node->map;
@@ -229,7 +237,7 @@ static void keep_in_team(struct promoter *r, uint32_t whole)
     }
     if (given.is_private)
         return;
-    struct shape shape = tensor_shape(r->module, given.view.buffer), *space = &like.nest.space;
+    struct shape *space = &like.nest.space;
     all.map.offset = 0;
     all.map.start = NULL;
     all.map.array = NULL;
@@ -268,6 +276,18 @@ static bool needs_whole_buffer(const struct promoter *r, uint32_t operand)
             (is_shared && (use_of_buffer(r->p, o->view.buffer) & WRITES)));
 }
 
+static int64_t count_written_buffers(const struct program *p)
+{
+    int64_t count = 0;
+    EACH(o, p->operands) {
+        const struct operand *first = p->operands.items;
+        while (first->view.buffer != o->view.buffer)
+            first++;
+        count += first == o && (use_of_buffer(p, o->view.buffer) & WRITES);
+    }
+    return count;
+}
+
 void promote_operands(const struct loop_target *t, struct program *p)
 {
     struct promoter r = {t, t->module, &t->module->context->pool, .p = p};
@@ -285,6 +305,7 @@ void promote_operands(const struct loop_target *t, struct program *p)
     EACH(step, p->steps)
         if (p->kind == CUDA_CODE && step->nest.reduced && !step->mapping.is_in_rows)
             r.room = SHARED_BYTES - 2 * LARGEST_ACCUMULATOR * p->block;
+    r.share = MAX(r.room / MAX(count_written_buffers(p), 1) / 64, 1) * 64;
     for (uint32_t i = 0; i < given; i++)
         if (needs_whole_buffer(&r, i))
             keep_in_team(&r, use_whole_buffer(&r, i));

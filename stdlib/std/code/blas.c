@@ -17,32 +17,33 @@ static int start_product(gkrt_call *call, struct product p)
 #define PRODUCTS(name, type)                                                                       \
     int gemm_##name(gkrt_call *call, void *c, const void *a, const void *b, bool transpose_a,      \
                     bool transpose_b, double alpha, double beta, int m, int n, int k, int ldc,     \
-                    int lda, int ldb)                                                              \
+                    int lda, int ldb, bool tf32)                                                   \
     {                                                                                              \
-        return start_product(call,                                                                 \
-                             (struct product){type, c, a, b, transpose_a, transpose_b, alpha,      \
-                                              beta, m, n, k, ldc, lda, ldb, .count = 1});          \
+        return start_product(call, (struct product){type, c, a, b, transpose_a, transpose_b,       \
+                                                    alpha, beta, m, n, k, ldc, lda, ldb,           \
+                                                    .count = 1, .tf32 = tf32});                    \
     }                                                                                              \
     int matmul_##name(gkrt_call *call, void *c, const void *a, const void *b, bool transpose_a,    \
                       bool transpose_b, double alpha, int m, int n, int k, int ldc, int lda,       \
-                      int ldb)                                                                     \
+                      int ldb, bool tf32)                                                          \
     {                                                                                              \
         return gemm_##name(call, c, a, b, transpose_a, transpose_b, alpha, 0, m, n, k, ldc, lda,   \
-                           ldb);                                                                   \
+                           ldb, tf32);                                                             \
     }                                                                                              \
     int matvec_##name(gkrt_call *call, void *y, const void *a, const void *x, bool transpose_a,    \
                       int m, int k, int y_step, int lda, int x_step)                               \
     {                                                                                              \
-        return gemm_##name(call, y, a, x, transpose_a, false, 1, 0, m, 1, k, y_step, lda, x_step); \
+        return gemm_##name(call, y, a, x, transpose_a, false, 1, 0, m, 1, k, y_step, lda, x_step,  \
+                           false);                                                                 \
     }                                                                                              \
     int matmul_batched_##name(gkrt_call *call, void *c, const void *a, const void *b,              \
                               bool transpose_a, bool transpose_b, int count, int m, int n, int k,  \
                               int ldc, int lda, int ldb, int64_t c_step, int64_t a_step,           \
-                              int64_t b_step)                                                      \
+                              int64_t b_step, bool tf32)                                           \
     {                                                                                              \
-        return start_product(call,                                                                 \
-                             (struct product){type, c, a, b, transpose_a, transpose_b, 1, 0, m, n, \
-                                              k, ldc, lda, ldb, count, c_step, a_step, b_step});   \
+        return start_product(call, (struct product){type, c, a, b, transpose_a, transpose_b, 1, 0, \
+                                                    m, n, k, ldc, lda, ldb, count, c_step, a_step, \
+                                                    b_step, tf32});                                \
     }
 EACH_TYPE(PRODUCTS)
 

@@ -13,6 +13,7 @@ struct product {
     int m, n, k, ldc, lda, ldb;
     int count;
     int64_t c_step, a_step, b_step;
+    bool tf32; /* a GPU may round f32 factors to 10 bits */
 };
 
 int multiply(gkrt_call *call, const struct product *p);

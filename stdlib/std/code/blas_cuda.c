@@ -30,7 +30,10 @@ int multiply(gkrt_call *call, const struct product *p)
     factor alpha = factor_of(p->type, p->alpha), beta = factor_of(p->type, p->beta);
     cublasOperation_t on_a = p->transpose_a ? CUBLAS_OP_T : CUBLAS_OP_N,
                       on_b = p->transpose_b ? CUBLAS_OP_T : CUBLAS_OP_N;
-    cublasComputeType_t precision = is_double(p->type) ? CUBLAS_COMPUTE_64F : CUBLAS_COMPUTE_32F;
+    cublasComputeType_t precision = is_double(p->type) ? CUBLAS_COMPUTE_64F
+                                    : p->tf32 && (p->type == F32 || p->type == C64)
+                                        ? CUBLAS_COMPUTE_32F_FAST_TF32
+                                        : CUBLAS_COMPUTE_32F;
     cudaDataType type = cuda_type(p->type);
     TRY(aim_blas(call));
     if (p->count == 1)
