@@ -190,22 +190,36 @@ GK_EACH_VECTOR_FUNCTION(GK_DECLARE_UNARY, GK_DECLARE_BINARY)
 GK_DECLARE_BINARY(fmod)
 #define GK_CALL(function, f) gk_##function##f
 
-/* libmvec is slow on lanes that underflow or have no logarithm, which masks make common. It also
- * misses the cube roots of cubes, and the logarithms of powers of ten. */
-#define GK_ADAPTED(T, f, underflow)                                                    \
-    GK_FUNCTION T exp_##T(T a)                                                         \
-    {                                                                                  \
-        T power = gk_exp##f(a < (underflow) ? 0 : a);                                  \
-        return a < (underflow) ? 0 : power;                                            \
-    }                                                                                  \
-    GK_FUNCTION T log_##T(T a)                                                         \
-    {                                                                                  \
-        T logarithm = gk_log##f(a > 0 ? a : 1), other = a == 0 ? -INFINITY : NAN;      \
-        return a > 0 ? logarithm : other;                                              \
-    }                                                                                  \
+/* libmvec is slow on lanes that underflow or have no logarithm, which masks make common. */
+#define GK_ADAPTED(T, f, underflow)                                               \
+    GK_FUNCTION T exp_##T(T a)                                                    \
+    {                                                                             \
+        T power = gk_exp##f(a < (underflow) ? 0 : a);                             \
+        return a < (underflow) ? 0 : power;                                       \
+    }                                                                             \
+    GK_FUNCTION T log_##T(T a)                                                    \
+    {                                                                             \
+        T logarithm = gk_log##f(a > 0 ? a : 1), other = a == 0 ? -INFINITY : NAN; \
+        return a > 0 ? logarithm : other;                                         \
+    }                                                                             \
+    GK_BINARY(hypot, T, T, gk_hypot##f(a, b))
+#else
+#define GK_CALL(function, f) function##f
+#define GK_ADAPTED(T, f, underflow)                                  \
+    GK_LIBRARY(exp, exp, T, f)                                       \
+    GK_LIBRARY(log, log, T, f)                                       \
+    /* CUDA's can overflow where the smaller side does not count. */ \
+    GK_BINARY(hypot, T, T,                                           \
+              abs_##T(b) < abs_##T(a) * (T)0x1p-27   ? abs_##T(a)    \
+              : abs_##T(a) < abs_##T(b) * (T)0x1p-27 ? abs_##T(b)    \
+                                                     : hypot##f(a, b))
+#endif
+
+/* Libraries miss some cube roots of cubes, and logarithms of powers of ten. */
+#define GK_EXACT_ROOTS(T, f)                                                           \
     GK_FUNCTION T log10_##T(T a)                                                       \
     {                                                                                  \
-        T logarithm = gk_log10##f(a), whole = rint_##T(logarithm);                     \
+        T logarithm = GK_CALL(log10, f)(a), whole = rint_##T(logarithm);               \
         i32 n = (i32)(a > 1 && a < (T)1e23 ? whole : 0);                               \
         T power = (T)(n & 1 ? 10 : 1) * (T)(n & 2 ? 100 : 1) * (T)(n & 4 ? 1e4F : 1) * \
                   (T)(n & 8 ? 1e8F : 1) * (n & 16 ? (T)1e16 : 1);                      \
@@ -213,23 +227,9 @@ GK_DECLARE_BINARY(fmod)
     }                                                                                  \
     GK_FUNCTION T cbrt_##T(T a)                                                        \
     {                                                                                  \
-        T root = gk_cbrt##f(a), whole = rint_##T(root);                                \
+        T root = GK_CALL(cbrt, f)(a), whole = rint_##T(root);                          \
         return whole * whole * whole == a ? whole : root;                              \
-    }                                                                                  \
-    GK_BINARY(hypot, T, T, gk_hypot##f(a, b))
-#else
-#define GK_CALL(function, f) function##f
-#define GK_ADAPTED(T, f, underflow)                                  \
-    GK_LIBRARY(exp, exp, T, f)                                       \
-    GK_LIBRARY(log, log, T, f)                                       \
-    GK_LIBRARY(log10, log10, T, f)                                   \
-    GK_LIBRARY(cbrt, cbrt, T, f)                                     \
-    /* CUDA's can overflow where the smaller side does not count. */ \
-    GK_BINARY(hypot, T, T,                                           \
-              abs_##T(b) < abs_##T(a) * (T)0x1p-27   ? abs_##T(a)    \
-              : abs_##T(a) < abs_##T(b) * (T)0x1p-27 ? abs_##T(b)    \
-                                                     : hypot##f(a, b))
-#endif
+    }
 
 #define GK_LIBRARY(name, function, T, f) GK_UNARY(name, T, T, GK_CALL(function, f)(a))
 #define GK_FLOAT(T, f, underflow)                                                                  \
@@ -258,6 +258,7 @@ GK_DECLARE_BINARY(fmod)
     GK_UNARY(rint, T, T, GK_EXACT(rint##f)(a))                                                     \
     GK_BINARY(copysign, T, T, GK_EXACT(copysign##f)(a, b))                                         \
     GK_BINARY(arctan2, T, T, GK_CALL(atan2, f)(a, b))                                              \
+    GK_EXACT_ROOTS(T, f)                                                                           \
     GK_ADAPTED(T, f, underflow)                                                                    \
     GK_BINARY(minimum, T, T, (a < b) | (a != a) ? a : b)                                           \
     GK_BINARY(maximum, T, T, (a > b) | (a != a) ? a : b)                                           \

@@ -126,7 +126,7 @@ bool put_in_memory(struct ir_builder *ir, struct array *array, struct view *view
 /* Whether one iteration of the store could read an element that another iteration writes. */
 static bool has_hazard(const struct ir_builder *ir, const struct term *term, const struct term *to)
 {
-    bool is = term->view && views_overlap(ir, term->view, to->view) &&
+    bool is = term->view && views_may_meet(ir, term->view, to->view) &&
               (is_gather(&term->node) || !views_are_identical(term->view, to->view) ||
                memcmp(&term->node.map, &to->node.map, sizeof(struct index_map)) != 0);
     for (uint32_t i = 0; !is && i < term->node.input_count; i++)

@@ -156,6 +156,8 @@ struct footprint view_footprint(const struct ir_builder *ir, const struct view *
 void find_view_box(const struct ir_builder *ir, const struct view *view, int64_t *box);
 /* A dynamic view counts as everything that it may cover. */
 bool views_overlap(const struct ir_builder *ir, const struct view *a, const struct view *b);
+/* Views that move overlap if they ever cover one element. They meet only if they do so at once. */
+bool views_may_meet(const struct ir_builder *ir, const struct view *a, const struct view *b);
 bool views_are_identical(const struct view *a, const struct view *b);
 /* The first term of its dynamic offset in the context's table, or NONE. */
 uint32_t dynamic_offset_of(struct ir_builder *ir, const struct view *view);

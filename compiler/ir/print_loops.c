@@ -6,6 +6,16 @@
 
 enum { MARGIN = 7 };
 
+static void print_length(const struct module *module, const struct shape *shape, uint32_t axis,
+                         FILE *out)
+{
+    fputs("< ", out);
+    if (shape->lengths[axis] && !shape->lengths[axis]->text)
+        print_scalar(module, shape->lengths[axis]->expression, 0, out);
+    else
+        fputs(axis_text(shape, axis).text, out);
+}
+
 static void print_index_map(const struct module *module, const struct index_map *map, uint32_t rank,
                             FILE *out)
 {
@@ -115,7 +125,7 @@ static void print_nest(const struct module *module, const struct op *op, const s
         if (batch)
             fprintf(out, "= b%td", batch - step->batch_axes);
         else
-            fprintf(out, "< %s", axis_text(&nest->space, axis).text);
+            print_length(module, &nest->space, axis, out);
     }
     print_mapping(nest, &step->mapping, out);
     fputc('\n', out);
@@ -153,8 +163,10 @@ static void print_heading(const struct module *module, const struct program *p, 
         return;
     fprintf(out, "%*s%s", MARGIN, "", p->is_generic ? "generic " : "");
     fputs(p->batch.rank ? "batch" : "kernel", out);
-    for (uint32_t axis = 0; axis < p->batch.rank; axis++)
-        fprintf(out, "%s b%u < %s", axis ? "," : "", axis, axis_text(&p->batch, axis).text);
+    for (uint32_t axis = 0; axis < p->batch.rank; axis++) {
+        fprintf(out, "%s b%u ", axis ? "," : "", axis);
+        print_length(module, &p->batch, axis, out);
+    }
     if (p->team)
         fprintf(out, "; %steams of %d in blocks of %d", p->is_interleaved ? "interleaved " : "",
                 p->team, p->block);

@@ -201,6 +201,34 @@ bool views_overlap(const struct ir_builder *ir, const struct view *a, const stru
     return footprints_overlap(&first, &second);
 }
 
+static uint32_t start_of(const struct module *module, const struct view *view, uint32_t axis)
+{
+    uint32_t start = integer_expression(module, view->lo[axis]);
+    if (view->slack[axis] > 0)
+        start = add_multiple_of(module, start, 1, view->dynamic_offset[axis]);
+    return view->starts[axis] ? add_multiple_of(module, start, 1, view->starts[axis]->expression)
+                              : start;
+}
+
+static bool ends_before(const struct ir_builder *ir, const struct view *a, const struct view *b,
+                        uint32_t axis)
+{
+    uint32_t length = a->lengths[axis] ? a->lengths[axis]->expression
+                                       : integer_expression(ir->module, a->hi[axis] - a->lo[axis]);
+    return is_at_most(ir, add_multiple_of(ir->module, start_of(ir->module, a, axis), 1, length), 0,
+                      start_of(ir->module, b, axis));
+}
+
+bool views_may_meet(const struct ir_builder *ir, const struct view *a, const struct view *b)
+{
+    bool may = views_overlap(ir, a, b);
+    if (!may || a->is_reshaped || b->is_reshaped || a->redrawn || b->redrawn)
+        return may;
+    for (uint32_t axis = 0; may && axis < buffer_of(ir, a)->rank; axis++)
+        may = !ends_before(ir, a, b, axis) && !ends_before(ir, b, a, axis);
+    return may;
+}
+
 static bool have_one_base(const struct view *a, const struct view *b)
 {
     if (a->drawing != b->drawing)

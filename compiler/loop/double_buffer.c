@@ -57,6 +57,14 @@ static struct node *store_to(const struct fusion_group *group, uint32_t buffer)
     return NULL;
 }
 
+static bool reads_buffer(const struct fusion_group *group, uint32_t buffer)
+{
+    EACH(access, group->operands)
+        if (access->buffer == buffer)
+            return true;
+    return false;
+}
+
 static size_t count_users(const struct doubler *d, uint32_t buffer)
 {
     size_t count = 0;
@@ -103,6 +111,64 @@ static void find_forwarding(struct doubler *d, size_t position)
     }
 }
 
+static struct fusion_group *clone_group(const struct fusion_group *given)
+{
+    struct fusion_group *group = new_group(&given->nest);
+    APPEND(group->nest.nodes, given->nest.nodes.items, given->nest.nodes.count);
+    APPEND(group->operands, given->operands.items, given->operands.count);
+    return group;
+}
+
+/* The last node, if it is the only store of a nest with no reduction; or NULL. */
+static struct node *sole_store(const struct fusion_group *group)
+{
+    struct node *last = &group->nest.nodes.items[group->nest.nodes.count - 1];
+    EACH(node, group->nest.nodes)
+        if (node->operation == OP_STORE && node != last)
+            return NULL;
+    return group->nest.reduced ? NULL : last;
+}
+
+/* Fusion leaves `t = f(u); u[1:-1] += t` as it is. This makes it one expression and a copy. */
+static void expose_copy(struct doubler *d, size_t position)
+{
+    struct fusion_group *first = d->groups[position - 1], *second = d->groups[position];
+    const struct node *made = sole_store(first), *store = sole_store(second);
+    if (!made || !store || second->nest.nodes.count == 2 || made->bits != store->bits ||
+        !same_shape(&first->nest.space, &second->nest.space))
+        return;
+    struct access between = first->operands.items[made->source],
+                  to = second->operands.items[store->source];
+    struct index_map dense = dense_map(&first->nest.space);
+    dense.array = made->map.array;
+    if (d->module->buffers.items[between.buffer].block != d->body || between.box != NONE ||
+        between.mode != WRITES || between.buffer == to.buffer ||
+        count_users(d, between.buffer) != 2 || memcmp(&made->map, &dense, sizeof dense) != 0)
+        return;
+    struct fusion_group *user = clone_group(second), *copy = new_group(&second->nest), *whole;
+    sole_store(user)->map = made->map;
+    sole_store(user)->source = user->operands.count;
+    PUSH(user->operands, between);
+    add_node(&copy->nest, (struct node){OP_LOAD, made->type, .bits = made->bits, .map = made->map});
+    add_node(&copy->nest, (struct node){OP_STORE, store->type, 1, .source = 1, .bits = store->bits,
+                                        .map = store->map});
+    PUSH(copy->operands, between);
+    PUSH(copy->operands, to);
+    tidy_group(d->module, copy);
+    whole = inline_group(d->module, first, user);
+    group_free(user);
+    d->groups[position] = copy;
+    if (whole && keeps_the_rest(d, copy) && reads_buffer(first, to.buffer)) {
+        d->groups[position - 1] = whole;
+        whole = first;
+        copy = second;
+    } else {
+        d->groups[position] = second;
+    }
+    group_free(whole);
+    group_free(copy);
+}
+
 static uint32_t with_index(const struct doubler *d, uint32_t expression, uint32_t index)
 {
     if (expression == d->control.variable)
@@ -128,8 +194,7 @@ static uint32_t offset_with_index(const struct doubler *d, uint32_t first, uint3
 /* A copy of an op of the body, for the pass with that index. */
 static struct fusion_group *group_in_pass(const struct doubler *d, size_t position, uint32_t index)
 {
-    const struct op *op = &d->module->blocks.items[d->body].ops.items[position];
-    struct fusion_group *group = group_of_op(d->module, op, (uint32_t)position);
+    struct fusion_group *group = clone_group(d->groups[position]);
     EACH(node, group->nest.nodes)
         if (node->operation == OP_VALUE)
             node->source = with_index(d, (uint32_t)node->source, index);
@@ -286,6 +351,8 @@ static bool try_loop(struct module *module, uint32_t block, const struct op *loo
             op->kernel || op->is_hollow ? NULL : group_of_op(module, op, 0);
         can = (d.groups[d.count] = group) && can_renumber(&d, group);
     }
+    for (size_t i = 1; can && i < d.count; i++)
+        expose_copy(&d, i);
     for (size_t i = 0; can && i < d.count; i++)
         find_forwarding(&d, i);
     if (d.all.count)

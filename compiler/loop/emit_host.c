@@ -10,7 +10,8 @@
 #include "compiler/ir/run_sizes.h"
 #include "compiler/loop/emitter.h"
 
-enum { TILE = 256, WORTH_CLONING = 1 << 12, LONGEST_PLAIN_SUM = 1024 };
+/* A tile of results is long, so that the processor prefetches its rows. */
+enum { TILE_BYTES = 32 << 10, WORTH_CLONING = 1 << 12, LONGEST_PLAIN_SUM = 1024 };
 
 static int64_t count_lanes(const struct loop_nest *f)
 {
@@ -72,27 +73,30 @@ static bool is_compensated(const struct emitter *e, const struct node *node)
     return node->source && count_points(f, true) / chunks / lanes > LONGEST_PLAIN_SUM;
 }
 
-static void restore_losses(struct emitter *e, int64_t count)
+static void restore_losses(struct emitter *e, const char *used)
 {
     EACH_REDUCTION(node, e) {
         uint32_t n = number_of(e, node);
         if (!is_compensated(e, node))
             continue;
-        line(e, "for (i64 lane = 0; lane < %" PRId64 "; lane++)", count);
+        line(e, "for (i64 lane = 0; lane < %s; lane++)", used);
         line(e, "    lanes%u[lane] = restore_%s(lanes%u[lane], lost%u[lane]);", n,
              emit_type(node->type), n, n);
     }
 }
 
-static void clear_accumulators(struct emitter *e, int64_t count)
+static void clear_accumulators(struct emitter *e, int64_t count, const char *used)
 {
     EACH_REDUCTION(node, e) {
         struct reducer reducer = describe_reducer(e, node);
-        line(e, "%s lanes%u[%" PRId64 "];", reducer.type, number_of(e, node), count);
-        line(e, "for (i64 lane = 0; lane < %" PRId64 "; lane++)", count);
-        line(e, "    lanes%u[lane] = %s;", number_of(e, node), reducer.identity);
+        uint32_t n = number_of(e, node);
+        line(e, "%s lanes%u[%" PRId64 "];", reducer.type, n, count);
         if (is_compensated(e, node))
-            line(e, "%s lost%u[%" PRId64 "] = {0};", reducer.type, number_of(e, node), count);
+            line(e, "%s lost%u[%" PRId64 "];", reducer.type, n, count);
+        line(e, "for (i64 lane = 0; lane < %s; lane++)", used);
+        line(e, "    %slanes%u[lane] = %s;",
+             is_compensated(e, node) ? emit_text(e, "lost%u[lane] = ", n) : "", n,
+             reducer.identity);
     }
 }
 
@@ -131,7 +135,8 @@ static void reduce_rows(const struct host_loops *n, int64_t lanes)
 {
     struct emitter *e = n->emitter;
     int depth = e->depth;
-    clear_accumulators(e, lanes);
+    const char *all = emit_text(e, "%" PRId64, lanes);
+    clear_accumulators(e, lanes, all);
     open_loops(n, true);
     if (lanes > 1) {
         line(e, "{");
@@ -141,7 +146,7 @@ static void reduce_rows(const struct host_loops *n, int64_t lanes)
     }
     accumulate(e, lanes > 1 ? "lane" : "0");
     close_blocks(e, depth);
-    restore_losses(e, lanes);
+    restore_losses(e, all);
     if (lanes == 1)
         return;
     line(e, "for (i64 half = %" PRId64 "; half > 0; half /= 2) {", lanes / 2);
@@ -165,15 +170,19 @@ static void write_epilogue(struct emitter *e, const char *stem, const char *inde
 static void reduce_columns(const struct host_loops *n)
 {
     struct emitter *e = n->emitter;
-    int64_t tile = e->program->is_generic ? TILE : MIN(e->space->extents[n->inner], TILE);
+    int64_t bytes = 0;
+    EACH_REDUCTION(node, e)
+        bytes += (int64_t)size_of_accumulator(e->nest, node) * (is_compensated(e, node) ? 2 : 1);
+    int64_t tile = MIN(power_of_two(TILE_BYTES / MAX(bytes, 8), TILE_BYTES),
+                       e->program->is_generic ? INT64_MAX : e->space->extents[n->inner]);
     open_tiles(n, tile);
     int depth = e->depth;
-    clear_accumulators(e, tile);
+    clear_accumulators(e, tile, "lanes");
     open_loops(n, true);
     open_lanes(n);
     accumulate(e, "lane");
     close_blocks(e, depth);
-    restore_losses(e, tile);
+    restore_losses(e, "lanes");
     open_lanes(n);
     write_epilogue(e, "lanes", "[lane]");
 }

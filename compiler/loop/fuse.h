@@ -54,7 +54,8 @@ static inline void drop_store(struct node *store)
     store->operation = OP_CAST;
 }
 
-/* fuse_cost.c */
+/* fuse_cost.c. A cached load on a GPU costs as much as GPU_LOAD flops. */
+enum { GPU_LOAD = 6 };
 struct work {
     double flops, bytes;
     double loads; /* weighted by how far apart neighbours lie */

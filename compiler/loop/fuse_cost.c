@@ -1,9 +1,8 @@
 /* A roofline estimate for a loop nest. */
 #include "compiler/loop/fuse.h"
 
-/* A cached load on a GPU costs as much as GPU_LOAD flops. One that is not contiguous counts as
- * SCATTERED loads. */
-enum { GPU_LOAD = 6, SCATTERED = 8 };
+/* A load that is not contiguous counts as so many. */
+enum { SCATTERED = 8 };
 
 static double count_touched(const struct loop_nest *f, const struct node *node)
 {

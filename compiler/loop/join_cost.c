@@ -7,6 +7,8 @@
 
 /* In cycles of a GPU: a step of one thread, of a team with its barrier, and a team's reduction. */
 enum { THREAD_STEP = 60, TEAM_STEP = 400, TEAM_REDUCTION = 400 };
+/* The instructions that find a point and its addresses. */
+enum { INDEXING = 12 };
 /* What a multiprocessor moves in a cycle from its own cache, and how much of that is a team's. */
 enum { NEAR_BYTES = 64, NEAR_CACHE = 128 << 10 };
 /* A loop that is entered makes at least this many passes, as far as the estimate goes. */
@@ -57,6 +59,15 @@ static double count_shared_work(const struct program *p, const struct step *step
     return each * MAX(spared, 0);
 }
 
+/* In a loop, a thread waits for its loads in each of its rounds. */
+static double count_cycles(const struct program *p, const struct step *step)
+{
+    double own = (double)count_on_axes(&step->nest.space, own_bits(p, step)),
+           rounds = step->loops ? ceil(own / (LANES * MAX(p->team, 1))) : 1;
+    return p->team > 1 ? TEAM_STEP * rounds + (step->nest.reduced ? TEAM_REDUCTION : 0)
+                       : THREAD_STEP;
+}
+
 /* `traffic`, by operand, gets the bytes that all its nodes move. */
 static struct estimate add_up(const struct loop_target *t, const struct program *p, double *traffic)
 {
@@ -78,8 +89,10 @@ static struct estimate add_up(const struct loop_target *t, const struct program 
         all.apart += *weight * time_alone(t, p, f, work);
         all.flops += *weight * (work.flops + work.loads - count_shared_work(p, step));
         all.bytes += *weight * work.bytes;
-        all.cycles +=
-            *weight * (p->team > 1 ? TEAM_STEP + (f->reduced ? TEAM_REDUCTION : 0) : THREAD_STEP);
+        if (p->has_loops && p->team > 1)
+            all.flops += *weight * (work.loads * (GPU_LOAD - 1) +
+                                    INDEXING * (double)element_count(&f->space));
+        all.cycles += *weight * count_cycles(p, step);
         all.threads = MAX(all.threads, (double)element_count(&f->space));
         EACH(node, f->nodes)
             if (traffic && touches_memory(node))

@@ -143,10 +143,11 @@ static void find_modes(const struct module *module, struct call *c, enum phases 
         EACH_USE(step, node, p, i)
             is_stored |= node->operation == OP_STORE && (phases & phase_of(node));
         c->views[i] = p->operands.items[i].view;
-        c->views[i].mode = (p->is_joined                   ? mode_in_joined(module, p, i)
-                            : phases == BODY && !is_stored ? READS
+        c->views[i].mode =
+            (p->is_joined || p->operands.items[i].is_whole ? mode_in_joined(module, p, i)
+             : phases == BODY && !is_stored                ? READS
                                                            : c->views[i].mode) &
-                           (READS | WRITES | SCRATCH);
+            (READS | WRITES | SCRATCH);
     }
 }
 
@@ -205,7 +206,7 @@ static void add_operand(struct lowerer *l, const struct call *c, uint32_t operan
             part.argument = (uint16_t)(op->arguments.count - 1);
             append_access(l->module, op, part);
         }
-    if (p->is_joined && view.mode == (READS | WRITES))
+    if ((p->is_joined || o->is_whole) && view.mode == (READS | WRITES))
         l->must_be_defined[view.buffer] = true;
 }
 

@@ -105,15 +105,22 @@ static void mark_rows(const struct promoter *r)
                                fingerprint_of_items(r, step) == fingerprint_of_items(r, row);
 }
 
-static bool is_alone(const struct promoter *r, uint32_t operand)
+static bool meets_another(const struct promoter *r, uint32_t operand)
 {
     const struct access *view = &r->p->operands.items[operand].view;
     EACH(other, r->p->operands)
-        if (&other->view != view && other->space == GLOBAL_SPACE &&
+        if (&other->view != view && other->space == GLOBAL_SPACE && holds_data(r->module, view) &&
             ((view->mode | other->view.mode) & WRITES) &&
             accesses_overlap(r->module, view, &other->view))
-            return false;
-    return holds_data(r->module, view) && !moves_in_kernel(r->module, r->p, view);
+            return true;
+    return false;
+}
+
+static bool is_alone(const struct promoter *r, uint32_t operand)
+{
+    const struct access *view = &r->p->operands.items[operand].view;
+    return !meets_another(r, operand) && holds_data(r->module, view) &&
+           !moves_in_kernel(r->module, r->p, view);
 }
 
 static void keep_in_registers(struct promoter *r, uint32_t operand)
@@ -292,8 +299,12 @@ void promote_operands(const struct loop_target *t, struct program *p)
 {
     struct promoter r = {t, t->module, &t->module->context->pool, .p = p};
     uint32_t given = (uint32_t)p->operands.count;
-    if (!p->is_joined)
+    if (!p->is_joined) {
+        for (uint32_t i = 0; i < given; i++)
+            if (p->operands.items[i].within == NONE && meets_another(&r, i))
+                use_whole_buffer(&r, i);
         return;
+    }
     if (p->kind == CUDA_CODE) {
         r.room = MIN(ALL_ROWS / p->block, OWN_ROWS);
         mark_rows(&r);

@@ -97,7 +97,7 @@ static void choose_lanes(const struct program *p, struct step *step, struct traf
     else if (step->nest.reduced)
         m->rounds = (int)MAX(p->is_generic && rounds > 1 ? room : MIN(rounds, room), 1);
     else if (p->is_joined)
-        m->lanes = power_of_two(GK_DIVIDE_UP(m->items, p->team), LANES);
+        m->lanes = p->is_small != NONE ? 1 : power_of_two(GK_DIVIDE_UP(m->items, p->team), LANES);
     else
         m->lanes = is_few ? 1 : t.largest <= 2 ? 2 * LANES : LANES;
 }
@@ -129,9 +129,9 @@ static void choose_loaded(struct program *p, struct step *step, int loaded)
     m->loaded = count_slots(m);
     while (m->loaded > 1 && (count_slots(m) % m->loaded || m->loaded * m->width * loaded > room))
         m->loaded--;
-    p->fills_processors = !p->is_joined && step->nest.reduced &&
-                          step->nest.nodes.count <= FEW_NODES &&
-                          m->loaded * m->width * loaded <= room;
+    if (!p->is_joined)
+        p->fills_processors = step->nest.reduced && step->nest.nodes.count <= FEW_NODES &&
+                              m->loaded * m->width * loaded <= room;
 }
 
 /* A kernel for sizes on both sides of a full grid has a mapping for each. */
@@ -189,6 +189,21 @@ static void place_barriers(struct program *p)
     }
 }
 
+/* While a team combines its totals, only other teams can keep memory busy. */
+static bool has_light_rows(const struct module *module, const struct program *p)
+{
+    int64_t bytes = 0;
+    bool has = !p->has_loops && p->batch.rank > 0;
+    EACH(o, p->operands)
+        bytes += o->space == ROW_SPACE
+                     ? o->size * MAX(gk_types[access_type(module, &o->view)].size, 4)
+                     : 0;
+    EACH(step, p->steps)
+        has &= step->nest.nodes.count <= FEW_NODES / 2 &&
+               (step->mapping.is_row || step->mapping.items == 1);
+    return has && bytes <= BYTES_IN_FLIGHT;
+}
+
 void vectorise_loops(const struct loop_target *t, struct program *p)
 {
     if (p->kind == HOST_CODE)
@@ -212,8 +227,11 @@ void vectorise_loops(const struct loop_target *t, struct program *p)
             if (m->is_row)
                 m->width = row_width = MIN(row_width, m->width);
             choose_loaded(p, step, (int)traffic.loaded);
+            if (m->is_row && !traffic.fetched)
+                m->loaded = MIN(m->loaded, m->lanes / m->width);
             free(uniform);
         }
     if (p->team > 1)
         place_barriers(p);
+    p->fills_processors |= p->is_joined && has_light_rows(t->module, p);
 }

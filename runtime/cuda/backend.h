@@ -73,6 +73,12 @@ struct gk_cuda_versions {
     /* See unrolling.c. Its `patches` and `value_epoch` say what the latest run had. */
     struct gk_cuda_graph unrolled;
     uint32_t calm_runs, patience; /* with nothing changed: so far, and before it is built; or 0 */
+    /* The same while values change, and its `values` is the outline that it was built for. */
+    struct gk_cuda_graph fed_unrolled;
+    uint64_t
+        indexed_mask; /* the scalars of the ops that an index reaches, which it does not feed */
+    uint64_t outline; /* of the latest run that changed a value */
+    uint32_t alike_runs, fed_rebuilds; /* with that outline, in a row; and how often it was built */
 };
 
 struct gk_cuda_op {
@@ -434,6 +440,9 @@ gkrt_status gk_cuda_transfer(gkrt_instance *instance, bool upload, void *to, con
 gkrt_status gk_cuda_list_versions(gkrt_instance *instance);
 void gk_cuda_note_changes(gkrt_instance *instance, struct gk_op_list changed);
 /* The version for the present values. It has been patched, or else has no executable graph. */
+/* A hash of all that a fed version has in its nodes; or 0 if none would serve. */
+uint64_t gk_cuda_find_outline(gkrt_instance *instance, const struct gk_cuda_versions *v,
+                              enum gk_cuda_feeding *feeding);
 gkrt_status gk_cuda_choose_version(gkrt_instance *instance, const struct gk_partition *partition,
                                    struct gk_cuda_graph **graph);
 /* Call these before and after building a version. */

@@ -89,6 +89,8 @@ void gk_cuda_discard_graph(gkrt_instance *instance, const struct gk_partition *p
     struct gk_cuda_versions *versions = versions_of(instance, partition);
     set_latest(instance, versions, NULL);
     gk_cuda_discard(instance, &versions->unrolled);
+    gk_cuda_discard(instance, &versions->fed_unrolled);
+    versions->fed_unrolled.values = versions->outline = 0;
     for (struct gk_cuda_graph *graph = &versions->first; graph; graph = graph->next)
         gk_cuda_discard(instance, graph);
 }
@@ -144,7 +146,8 @@ static gkrt_status build_graph(gkrt_instance *instance, const struct gk_partitio
 }
 
 /* The other versions serve if this fails. */
-static void build_unrolled(gkrt_instance *instance, const struct gk_partition *partition)
+static void build_unrolled(gkrt_instance *instance, const struct gk_partition *partition,
+                           struct gk_cuda_graph *graph)
 {
     struct gk_cuda_versions *v = versions_of(instance, partition);
     struct gk_message earlier = gk_keep_error();
@@ -152,16 +155,17 @@ static void build_unrolled(gkrt_instance *instance, const struct gk_partition *p
     struct gk_cuda_build build = {instance, &heap, .unrolls = true};
     bool gains = false;
     gk_cuda_refresh_deferred(instance, v);
+    instance->cuda->feeding = graph->feeding;
     GK_EACH_OP(op, instance->plan, partition->ops)
         gains = gains || gk_cuda_can_unroll(&build, partition->block, op);
     build.unrolled_nodes = 0;
-    bool is_whole = gains && instantiate(&build, partition, &v->unrolled) == GKRT_OK;
+    bool is_whole = gains && instantiate(&build, partition, graph) == GKRT_OK;
     for (uint32_t i = 0; i < v->deferred.count; i++)
         is_whole &= !instance->calls[v->deferred.ops[i]].is_left_out;
     if (!is_whole)
-        gk_cuda_discard(instance, &v->unrolled);
-    v->unrolled.has_feeders = build.has_bodies && v->has_feeders;
-    v->calm_runs = v->patience;
+        gk_cuda_discard(instance, graph);
+    graph->has_feeders = build.has_bodies && v->has_feeders;
+    instance->cuda->feeding = GK_EXACT;
     gk_restore_error(&earlier);
 }
 
@@ -187,9 +191,32 @@ static bool has_unrolled(gkrt_instance *instance, const struct gk_partition *par
         v->unrolled.has_run = false;
         v->calm_runs = 0;
     } else if (v->calm_runs < v->patience && ++v->calm_runs == v->patience) {
-        build_unrolled(instance, partition);
+        build_unrolled(instance, partition, &v->unrolled);
     }
     return v->unrolled.executable;
+}
+
+/* Only a few outlines are ever built, so that sizes that keep crossing one cannot keep it building.
+ */
+static bool has_fed_unrolled(gkrt_instance *instance, const struct gk_partition *partition)
+{
+    enum { ALIKE_RUNS = 2, MOST_REBUILDS = 10 };
+    struct gk_cuda_versions *v = versions_of(instance, partition);
+    struct gk_cuda_graph *graph = &v->fed_unrolled;
+    enum gk_cuda_feeding feeding;
+    uint64_t outline = v->calm_runs < v->patience ? gk_cuda_find_outline(instance, v, &feeding) : 0;
+    if (!outline)
+        return false;
+    v->alike_runs = (outline == v->outline ? v->alike_runs : 0) + (v->calm_runs == 0);
+    v->outline = outline;
+    if (graph->values != outline && v->alike_runs == (uint32_t)ALIKE_RUNS << v->fed_rebuilds) {
+        v->fed_rebuilds += v->fed_rebuilds < MOST_REBUILDS;
+        gk_cuda_discard(instance, graph);
+        graph->values = outline;
+        graph->feeding = feeding;
+        build_unrolled(instance, partition, graph);
+    }
+    return graph->values == outline && graph->executable;
 }
 
 static gkrt_status build_all(gkrt_instance *instance)
@@ -218,7 +245,9 @@ static gkrt_status build_all(gkrt_instance *instance)
         GK_TRY_CU(cuGraphUpload, graph->executable, instance->stream->native);
         if (fit == GKRT_OK && versions_of(instance, partition)->patience) {
             is_calm(instance, &versions_of(instance, partition)->unrolled);
-            build_unrolled(instance, partition);
+            build_unrolled(instance, partition, &versions_of(instance, partition)->unrolled);
+            versions_of(instance, partition)->calm_runs =
+                versions_of(instance, partition)->patience;
         }
     }
     return GKRT_OK;
@@ -242,6 +271,8 @@ gkrt_status gk_cuda_launch_graph(const struct gk_run *run, const struct gk_parti
     struct gk_cuda_graph *graph = &versions_of(instance, partition)->unrolled;
     struct gk_partition was = *partition;
     bool is_repartitioned = false, is_unrolled = has_unrolled(instance, partition);
+    if (!is_unrolled && (is_unrolled = has_fed_unrolled(instance, partition)))
+        graph = &versions_of(instance, partition)->fed_unrolled;
     GK_TRY(is_unrolled ? GKRT_OK : gk_cuda_choose_version(instance, partition, &graph));
     if (!graph->executable)
         GK_TRY(build_graph(instance, partition, graph, &is_repartitioned));

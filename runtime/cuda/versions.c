@@ -81,6 +81,7 @@ static void classify(struct survey *s, uint32_t index, bool may_defer)
     call->is_deferred = own->is_keyed || (mask && own->feed);
     v->value_mask |= call->is_deferred && !own->is_keyed ? mask : 0;
     v->has_feeders |= is_indexed;
+    v->indexed_mask |= call->loop != GKP_NONE ? mask_of(s, &instance->plan->ops.at[index]) : 0;
     v->deferred.count += call->is_deferred || is_indexed;
 }
 
@@ -260,15 +261,12 @@ static struct gk_cuda_graph *find_version(struct gk_cuda_versions *v, uint64_t s
     return graph;
 }
 
-static enum gk_cuda_feeding choose_feeding(const gkrt_instance *instance,
-                                           struct gk_cuda_versions *v, uint64_t sizes)
+static enum gk_cuda_feeding feeding_for_grids(const gkrt_instance *instance,
+                                              const struct gk_cuda_versions *v)
 {
     const struct gk_cuda_code *code = instance->module->code;
-    const struct gk_cuda_graph *exact = find_version(v, sizes, GK_EXACT);
     enum gk_cuda_feeding feeding = GK_FED_FOR_SMALL_GRIDS;
     uint64_t looped = 0;
-    if (!exact || !exact->has_run || exact->values == v->values || v->repeats >= REPEATS_TO_SETTLE)
-        return GK_EXACT;
     for (uint32_t i = 0; i < v->gridded.count; i++) {
         const struct gkp_feed *feed = instance->cuda->ops[v->gridded.ops[i]].feed;
         uint64_t blocks = gk_cuda_needed_blocks(instance, feed);
@@ -281,6 +279,49 @@ static enum gk_cuda_feeding choose_feeding(const gkrt_instance *instance,
         looped += instance->calls[feed->op].is_deferred * blocks * (is_in_body ? USUAL_PASSES : 1);
     }
     return looped > (uint64_t)BLOCKS_FOR_A_PATCH * v->deferred.count ? GK_EXACT : feeding;
+}
+
+static enum gk_cuda_feeding choose_feeding(const gkrt_instance *instance,
+                                           struct gk_cuda_versions *v, uint64_t sizes)
+{
+    const struct gk_cuda_graph *exact = find_version(v, sizes, GK_EXACT);
+    return !exact || !exact->has_run || exact->values == v->values ||
+                   v->repeats >= REPEATS_TO_SETTLE
+               ? GK_EXACT
+               : feeding_for_grids(instance, v);
+}
+
+static uint64_t mix(uint64_t hash, uint64_t word)
+{
+    return gk_hash((const uint64_t[]){hash, word}, 2 * sizeof word);
+}
+
+/* A loop or a branch that only counts is the same wherever its count is. */
+uint64_t gk_cuda_find_outline(gkrt_instance *instance, const struct gk_cuda_versions *v,
+                              enum gk_cuda_feeding *feeding)
+{
+    const struct gk_cuda_op *ops = instance->cuda->ops;
+    if (!v->value_mask || (*feeding = feeding_for_grids(instance, v)) == GK_EXACT)
+        return 0;
+    uint64_t hash = mix(*feeding, gk_hash_scalars(instance, instance->applied.tensors,
+                                                  v->size_mask | v->indexed_mask));
+    for (uint32_t i = v->last_changed; i--; i = ops[i].earlier_changed) {
+        const struct gkp_op *op = &instance->plan->ops.at[i];
+        bool only_counts = gk_has_bodies(op) && !gk_test_of(instance->plan, op) &&
+                           instance->calls[i].loop == GKP_NONE;
+        hash = mix(hash, only_counts ? (uint64_t)gk_count_of(instance, op) : ops[i].changed_at);
+    }
+    for (uint32_t i = 0; i < v->deferred.count; i++) {
+        uint32_t op = v->deferred.ops[i];
+        const struct gkp_feed *feed = ops[op].feed;
+        if (!instance->calls[op].is_deferred || ops[op].is_keyed)
+            continue;
+        if (gk_is_control(instance->plan->ops.at[op].tag))
+            return 0;
+        if ((feed->flags & (GKP_FEED_GRID | GKP_FEED_LOOPS)) == GKP_FEED_GRID)
+            hash = mix(hash, gk_cuda_needed_blocks(instance, feed));
+    }
+    return hash | 1;
 }
 
 /* When there are enough, one that the hash picks is patched for the new sizes. Sizes that come in a

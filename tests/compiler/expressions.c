@@ -71,6 +71,18 @@ START_TEST(loops_are_placed_for_cuda)
 }
 END_TEST
 
+START_TEST(recurrences_agree_with_numpy)
+{
+    compare("recurrences.py", seed_count(platform == GPU ? 24 : 8), backend(), NULL);
+}
+END_TEST
+
+START_TEST(recurrences_compile_for_cuda)
+{
+    compare("recurrences.py", 6, "--backend=cuda", "--compile-only");
+}
+END_TEST
+
 START_TEST(varying_lengths_agree_with_numpy)
 {
     compare("lengths.py", 2 * seed_count(platform == GPU ? 24 : 8), backend(), NULL);
@@ -273,6 +285,7 @@ Suite *make_suite(void)
             tcase_add_test(tests, reshaped_views_agree_with_numpy);
             tcase_add_test(tests, loops_agree_with_python);
             tcase_add_test(tests, varying_lengths_agree_with_numpy);
+            tcase_add_test(tests, recurrences_agree_with_numpy);
             tcase_add_test(tests, varying_shapes_agree_with_numpy);
             tcase_add_test(tests, routines_agree_with_numpy);
             tcase_add_test(tests, functions_and_casts_hold_over_their_whole_range);
@@ -282,6 +295,7 @@ Suite *make_suite(void)
             tcase_add_test(tests, reshaped_views_are_placed_for_cuda);
             tcase_add_test(tests, loops_are_placed_for_cuda);
             tcase_add_test(tests, varying_lengths_compile_for_cuda);
+            tcase_add_test(tests, recurrences_compile_for_cuda);
             tcase_add_test(tests, varying_shapes_compile_for_cuda);
             tcase_add_test(tests, all_functions_compile_for_cuda);
         }

@@ -37,8 +37,7 @@ static const struct {
     {"output f32 z[512, 512]; y = a + 1; z = a * 2;", "y+z", "y z"},
     {"output f32 z[512, 512]; y = a + 1; z = b * 2;", "y z", "y z"},
     {"input f32 s[]; t = s * 2; u = 1 / t; y = a * u;", "y", "t u y"},
-    {"lo = amin(a); hi = amax(a); range = hi - lo; y = (a - lo) / range;", "lo+range y",
-     "lo hi range y"},
+    {"lo = amin(a); hi = amax(a); range = hi - lo; y = (a - lo) / range;", "y", "lo hi range y"},
     /* The second would read what other threads of the first write. */
     {"output f32 z[511, 512]; y = a + b; z = y[1:] - y[:-1];", "y z", "y z"},
     /* Computing it again for each row would cost more than reading it. */
@@ -52,6 +51,34 @@ START_TEST(it_fuses_what_pays)
     ck_assert_str_eq(names_of_ops(SCHEDULE(graph, "--target=m.yaml")), fusions[_i].fused);
     ck_assert_str_eq(names_of_ops(SCHEDULE(graph, "--target=m.yaml", "--no-fuse")),
                      fusions[_i].apart);
+}
+END_TEST
+
+static const struct {
+    const char *graph, *ops;
+} joins[] = {
+    {"e = exp(a - amax(a, axis=1, keepdims=true)); y = e / sum(e, axis=1, keepdims=true);", "y"},
+    {"y = (a - mean(a, axis=1, keepdims=true)) / sqrt(var(a, axis=1, keepdims=true)) * b[0];", "y"},
+    {"y = 0 * a; repeat 100 { y = y * y + a; }", "y"},
+    {"y = a + b; repeat j in 1..512 { y[:, j] += y[:, j - 1] / 2; }", "y y"},
+    /* Every point needs its neighbours' last pass. */
+    {"y = a + b; repeat 100 { y[1:, 1:] = y[:-1, 1:] + y[1:, :-1]; }", "y copy repeat"},
+};
+
+START_TEST(rows_and_loops_go_inside_kernels)
+{
+    ck_assert_str_eq(
+        names_of_ops(SCHEDULE(format("%s%s", TENSORS, joins[_i].graph), "--target=cuda")),
+        joins[_i].ops);
+}
+END_TEST
+
+START_TEST(the_passes_of_a_triangular_loop_share_kernels)
+{
+    SCHEDULE("input f64 a[300, 300]; inout f64 y[300];"
+             "for i in 1..300 { y[i] -= a[i, :i] @ y[:i]; }",
+             "--target=cuda", "--keep=kept");
+    ck_assert_uint_le(count_in("kept/expressions.cu", "__global__"), 24);
 }
 END_TEST
 
@@ -89,7 +116,6 @@ START_TEST(the_report_shows_what_was_fused)
 }
 END_TEST
 
-/* On the host, each of these is several ops. */
 START_TEST(a_dying_input_is_overwritten)
 {
     json_t *report = SCHEDULE(TENSORS "t = a + b; u = t * t; v = u + 1; y = v - a;", "--no-fuse",
@@ -98,12 +124,19 @@ START_TEST(a_dying_input_is_overwritten)
 }
 END_TEST
 
+/* A divisible call ends with its first share, its end and the number of shares. */
+static const char *dump_of_shares(void)
+{
+    return GKC("schedule", "g.gk", "--target=host", "--streams=4", "--dump-after=lower").err;
+}
+
 START_TEST(a_large_op_is_cut_for_the_threads)
 {
     json_t *report = SCHEDULE(TENSORS "y = a * b;", "--target=host", "--streams=4");
-    ck_assert(number_at(report, "max_parallelism") == 4);
-    report = SCHEDULE("output f32 y[100]; y = f32(arange(100));", "--target=host", "--streams=4");
     ck_assert_str_eq(names_of_ops(report), "y");
+    ASSERT_CONTAINS(dump_of_shares(), "out y, 0, 4, 4)");
+    SCHEDULE("output f32 y[100]; y = f32(arange(100));", "--target=host", "--streams=4");
+    ASSERT_CONTAINS(dump_of_shares(), "call y(out y)");
 }
 END_TEST
 
@@ -174,6 +207,8 @@ Suite *make_suite(void)
     TCase *tests = add_case(suite, "reports");
     tcase_add_loop_test(tests, it_fuses_what_pays, 0, COUNT_OF(fusions));
     tcase_add_test(tests, a_running_sum_is_stored);
+    tcase_add_loop_test(tests, rows_and_loops_go_inside_kernels, 0, COUNT_OF(joins));
+    tcase_add_test(tests, the_passes_of_a_triangular_loop_share_kernels);
     tcase_add_test(tests, the_machine_decides);
     tcase_add_test(tests, the_report_shows_what_was_fused);
     tcase_add_loop_test(tests, a_dying_input_is_overwritten, 0, 2);

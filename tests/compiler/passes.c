@@ -89,7 +89,7 @@ START_TEST(an_unknown_pass_is_refused_with_the_known_ones)
 {
     struct outcome run = GKC("schedule", "g.gk", "--dump-after", "fusion");
     ck_assert_int_eq(run.status, 2);
-    ASSERT_CONTAINS(run.err, "fuse, lower");
+    ASSERT_CONTAINS(run.err, "vectorise, lower");
 }
 END_TEST
 

@@ -210,6 +210,26 @@ START_TEST(a_loop_is_unrolled_while_nothing_changes)
 }
 END_TEST
 
+START_TEST(a_loop_stays_unrolled_while_its_count_does)
+{
+    const char *graph = HEAD "repeat m + 2 { y = advance(y, k); } repeat 3 { accumulate(y, x); }";
+    gkrt_plan *plan = compile(graph);
+    gkrt_instance *instance = instantiate_with(plan, GKRT_REPLAY_GRAPH, 0);
+    for (int32_t m = 6; m > 0; m -= 5) {
+        for (int32_t turn = 0; turn < 6; turn++)
+            compare_at(graph, instance, m, 1 + turn % 2, 3);
+        gkrt_instance_info before = describe(instance);
+        for (int32_t n = 700; n > 0; n /= 9)
+            compare_at(graph, instance, m, n, (uint32_t)n);
+        ck_assert_uint_eq(describe(instance).built_graphs, before.built_graphs);
+        ck_assert_uint_eq(describe(instance).patched_ops, before.patched_ops);
+    }
+    compare_at_several(graph, instance);
+    gkrt_instance_destroy(instance);
+    gkrt_plan_close(plan);
+}
+END_TEST
+
 START_TEST(a_fault_in_an_indexed_argument_stops_the_run)
 {
     gkrt_plan *plan = compile("scalar i32 first = 0; inout u32 y[1, 4];"
@@ -335,6 +355,7 @@ static void add_feed_tests(TCase *tests, bool is_gpu)
     int count = (int)COUNT_OF(indexed_graphs) - (is_gpu ? 0 : 2);
     tcase_add_loop_test(tests, an_index_stays_on_the_device, 0, count);
     tcase_add_loop_test(tests, a_loop_is_unrolled_while_nothing_changes, 0, count);
+    tcase_add_test(tests, a_loop_stays_unrolled_while_its_count_does);
 }
 
 Suite *make_suite(void)
