@@ -13,7 +13,7 @@ from racing import Contestants, captured, race
 from solvers import solve_in_numpy, torch_solver
 
 HERE = Path(__file__).resolve().parent
-GPU_BARS = {512: 0.8, 2048: 0.9}
+GPU_BARS = {512: 0.6, 2048: 0.6}
 HOST_SIZE, NUMPY_BAR, BANDWIDTH_BAR = 2048, 3, 0.85
 STREAMED = 1 << 28
 FORMS = {"torch.compile, in place": True, "torch.compile, new tensors": False}

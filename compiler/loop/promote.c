@@ -229,7 +229,9 @@ static void keep_in_team(struct promoter *r, uint32_t whole)
         own.present = count_of_axes(r->module, &shape, ~0U);
         own.size = (bytes = r->share) / gk_types[buffer->type].size;
     }
-    if (slice == 0 || bytes > r->room || !(given.is_private || is_copied))
+    /* With no batch, the host's stack is no nearer than the arena. */
+    bool is_nearer = p->kind == CUDA_CODE || p->batch.rank > 0 || slice <= LANES;
+    if (slice == 0 || bytes > r->room || !is_nearer || !(given.is_private || is_copied))
         return;
     r->room -= bytes;
     struct node kept = {.bits = buffer->type}, all = {.source = whole, .bits = buffer->type};
