@@ -75,7 +75,9 @@ class Program:
 
     def add(self, choices, index="0", indent=""):
         text = self.random.choice(choices)
-        names = dict(zip("PQFG", self.random.sample("ab", 2) + self.random.sample("fg", 2)))
+        names = dict(
+            zip("PQFG", self.random.sample("ab", 2) + self.random.sample("fg", 2), strict=True)
+        )
         names |= {"INDEX": index, "#": str(self.random.randrange(3, 99, 2))}
         text = re.sub(r"\b[PQFG]\b|INDEX|#", lambda match: names[match[0]], text)
         self.graph.append(f"{indent}{text};")
@@ -131,7 +133,7 @@ def compare(options, folder, seed):
     if options.compile_only:
         return
     results = [run(options, folder, *case) for case in cases]
-    for (tensors, steps), got in zip(cases, results):
+    for (tensors, steps), got in zip(cases, results, strict=True):
         r, c = tensors["a"].shape
         for name, wanted in program.evaluate(tensors, r=r, c=c, steps=steps).items():
             is_right = np.abs(got[name] - wanted) < 1e-4 if name in "fg" else got[name] == wanted
