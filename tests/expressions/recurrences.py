@@ -29,7 +29,8 @@ ANYWHERE = [
     "v[:] = v * # + u32(sum(P, axis=1))",
     "P[:] = P + v[:, None]",
     "v[1:] = v[:-1] * # + P[1:, 0]",
-    "F[:] = exp(F - amax(F, axis=1, keepdims=true)); F[:] = F / sum(F, axis=1, keepdims=true) + G / 4",
+    "F[:] = exp(F - amax(F, axis=1, keepdims=true));"
+    " F[:] = F / sum(F, axis=1, keepdims=true) + G / 4",
     "F[:] = (G - mean(G, axis=1, keepdims=true)) / sqrt(mean(G * G, axis=1, keepdims=true) + 1)",
     "F[:] = F / (1 + mean(abs(F), axis=0))",
     "F[1:-1] = 0.25 * (F[:-2] + F[2:]) + G[1:-1] / 4",
@@ -69,7 +70,8 @@ class Program:
             sizes = f"scalar i32 r in 3..{r + 1}; scalar i32 c in 3..{c + 1};"
         self.text = "\n".join([
             f"{sizes} scalar i32 steps in 0..9;",
-            "inout u32 a[r, c]; inout u32 b[r, c]; inout u32 v[r]; inout f32 f[r, c]; inout f32 g[r, c];",
+            "inout u32 a[r, c]; inout u32 b[r, c]; inout u32 v[r];",
+            "inout f32 f[r, c]; inout f32 g[r, c];",
             *self.graph,
         ])  # fmt: skip
 
