@@ -48,6 +48,24 @@ static bool read_numbers(struct ir_builder *ir, enum operation operation, struct
     return true;
 }
 
+static unsigned count_flops(const struct term *term)
+{
+    unsigned flops =
+        term->node.operation < OP_CONSTANT ? operations[term->node.operation].flops : 0;
+    for (uint32_t i = 0; i < term->node.input_count; i++)
+        flops += count_flops(term->inputs[i]);
+    return flops;
+}
+
+/* Such an operand is stored, as if it had a name. Fusion then decides whether to recompute it. */
+static bool is_costly_to_repeat(const struct array *operand, const struct shape *shape)
+{
+    enum { LEAST_REPEATS = 4, LEAST_POINTS = 1 << 12, LEAST_FLOPS = 16 };
+    int64_t own = element_count(&operand->shape), all = element_count(shape);
+    return operand->term && !gk_is_integral(operand->type) && own > 1 && all >= LEAST_POINTS &&
+           all / own >= LEAST_REPEATS && count_flops(operand->term) >= LEAST_FLOPS;
+}
+
 /* Broadcasts the operands to one shape. */
 static bool align_operands(struct ir_builder *ir, const struct location *location,
                            struct array *operands, size_t count)
@@ -60,7 +78,10 @@ static bool align_operands(struct ir_builder *ir, const struct location *locatio
         for (const struct array *b = operands; ir->on_broadcast && b < a; b++)
             ir->on_broadcast(ir, a->location, &a->shape, b->location, &b->shape);
     for (size_t i = 0; i < count; i++) {
-        if (!broadcast_array(ir, &operands[i], &shape))
+        struct view stored;
+        if ((is_costly_to_repeat(&operands[i], &shape) &&
+             !put_in_memory(ir, &operands[i], &stored)) ||
+            !broadcast_array(ir, &operands[i], &shape))
             return false;
         operands->is_of_numbers &= operands[i].is_of_numbers;
     }

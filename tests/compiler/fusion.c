@@ -42,6 +42,7 @@ static const struct {
     {"output f32 z[511, 512]; y = a + b; z = y[1:] - y[:-1];", "y z", "y z"},
     /* Computing it again for each row would cost more than reading it. */
     {"t = sin(cos(exp(tanh(erf(tan(log1p(a[0]))))))); y = b * t;", "t y", "t y"},
+    {"y = b * sin(cos(exp(tanh(erf(tan(log1p(a[0])))))));", "(expression) y", "(expression) y"},
 };
 
 START_TEST(it_fuses_what_pays)
