@@ -59,12 +59,14 @@ static gkrt_type type_of_input(const struct emitter *e, const struct node *node)
     return e->nest->nodes.items[node->inputs[0]].type;
 }
 
-static bool widens_later(const struct emitter *e, const struct node *node)
+/* In a joined program, the C compiler sees through what one step stores and another loads. */
+static bool widens_later(const struct emitter *e, const struct node *narrowing)
 {
     bool widens = false;
-    for (node++; node < e->nest->nodes.items + e->nest->nodes.count; node++)
-        widens |= node->operation == OP_CAST && part_type(node->type) == GKRT_F64 &&
-                  part_type(type_of_input(e, node)) == GKRT_F32;
+    EACH_NODE(step, node, e->program)
+    widens |= (e->program->is_joined || (step == e->step && node > narrowing)) &&
+              node->operation == OP_CAST && part_type(node->type) == GKRT_F64 &&
+              part_type(step->nest.nodes.items[node->inputs[0]].type) == GKRT_F32;
     return widens;
 }
 

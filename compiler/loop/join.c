@@ -255,8 +255,11 @@ static void add_small_form(struct joiner *j, uint32_t block, struct op *loop,
     struct renaming names = {0};
     EACH(o, p->operands)
         EACH(body, d.bodies)
-            if (module->buffers.items[o->view.buffer].block == *body)
+            if (module->buffers.items[o->view.buffer].block == *body) {
+                struct shape shape = tensor_shape(module, o->view.buffer);
+                o->is_private = shape_uses_loop_index(module, &shape);
                 o->view.buffer = own_temporary(module, &names, o->view.buffer, block);
+            }
     free(names.pairs.items);
     EACH(step, p->steps)
         step->is_sure = false;

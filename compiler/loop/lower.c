@@ -187,6 +187,26 @@ static struct access cover_of(struct module *module, struct access view)
     return cover;
 }
 
+/* Outside its kernel, a temporary whose shape follows the index of a loop there has its largest. */
+static void hide_indices(struct module *module, const struct program *p, uint32_t buffer)
+{
+    struct shape shape = tensor_shape(module, buffer);
+    for (uint32_t axis = 0; axis < shape.rank; axis++) {
+        const struct run_size *length = shape.lengths[axis];
+        if (!length || !is_in_kernel(module, p, length->expression))
+            continue;
+        uint32_t most = operation_on(module->context, GKP_MAXIMUM,
+                                     greatest_in_loops(module, length->expression),
+                                     integer_expression(module, 0));
+        shape.lengths[axis] =
+            run_size_of(module,
+                        operation_on(module->context, GKP_MINIMUM, most,
+                                     integer_expression(module, shape.extents[axis])),
+                        NULL);
+        module->buffers.items[buffer].padded = intern_shape(module->context, &shape);
+    }
+}
+
 /* A pointer to a whole buffer touches only the views that it stands for. */
 static void add_operand(struct lowerer *l, const struct call *c, uint32_t operand, gkrt_type type,
                         struct op *op)
@@ -195,6 +215,8 @@ static void add_operand(struct lowerer *l, const struct call *c, uint32_t operan
     const struct operand *o = &p->operands.items[operand];
     struct access view = c->views[operand];
     bool has_parts = o->is_whole && !o->is_private;
+    if (o->is_private)
+        hide_indices(l->module, p, view.buffer);
     append_tensor_argument(l->module, op, view, type, has_parts ? 0 : view.mode);
     /* Where parts overlap, the later one's mode counts. */
     for (unsigned writes = 0; has_parts && writes <= WRITES; writes += WRITES)

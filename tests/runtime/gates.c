@@ -57,8 +57,9 @@ START_TEST(every_count_of_passes_gives_what_the_host_does)
     gkrt_instance_info info = {.size = sizeof info};
     ASSERT_OK(gkrt_instance_describe(instance, &info));
     ck_assert_uint_eq(info.host_tests, 0);
-    /* An exact version and a fed one; a loop with no test is also unrolled for the first values. */
-    ck_assert_uint_eq(info.built_graphs, 2 + (_i == 1));
+    /* An exact version and a fed one; a loop with no test is also unrolled for the first values,
+     * and after 2, 4 and 8 runs with one count. */
+    ck_assert_uint_eq(info.built_graphs, _i == 1 ? 6 : 2);
     gkrt_instance_destroy(instance);
     gkrt_instance_destroy(reference);
     gkrt_plan_close(on_host);
