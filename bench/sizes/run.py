@@ -4,6 +4,7 @@
 import argparse
 import ctypes
 import itertools
+import os
 import re
 import statistics
 import sys
@@ -173,6 +174,7 @@ def measure(toolchain: Toolchain, name: str, folder: Path) -> None:
 
 
 def main() -> None:
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # or its threads compete with gkc's
     parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
     add_options(parser)
     parser.add_argument("--peers", metavar="DIR", help="unused")
