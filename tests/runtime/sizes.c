@@ -188,11 +188,11 @@ START_TEST(an_index_stays_on_the_device)
 }
 END_TEST
 
-/* Only the loop with a test on a tensor must stay a loop. */
+/* The loop with a test on a tensor must stay a loop, and the last is inside one kernel. */
 START_TEST(a_loop_is_unrolled_while_nothing_changes)
 {
     const char *graph = indexed_graphs[_i];
-    uint64_t builds = strstr(graph, "if w[") == NULL;
+    uint64_t builds = !strstr(graph, "if w[") && !strstr(graph, "exp2");
     gkrt_plan *plan = compile(graph);
     gkrt_instance *instance = instantiate_with(plan, GKRT_REPLAY_GRAPH, 0);
     compare_at(graph, instance, 2, 5, 1);
