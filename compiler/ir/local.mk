@@ -29,6 +29,8 @@ compiler_libcompiler_a_SOURCES += \
 	compiler/ir/exact_boxes.h \
 	compiler/ir/extract.c \
 	compiler/ir/extract.h \
+	compiler/ir/faults.c \
+	compiler/ir/faults.h \
 	compiler/ir/footprint.c \
 	compiler/ir/footprint.h \
 	compiler/ir/grids.c \

@@ -1,8 +1,10 @@
 /* Adds ops to a program: an expression, a copy or a fill as a nest, and a loop or a branch with all
  * that it holds. */
+#include "compiler/ir/faults.h"
+#include "compiler/ir/run_sizes.h"
 #include "compiler/loop/fuse.h"
 #include "compiler/loop/loops.h"
-#include "compiler/passes/feeds.h"
+#include "compiler/ptx/feeders.h"
 
 enum { MOST_STEPS = 64, MOST_PROGRAM_NODES = 640, MOST_PROGRAM_OPERANDS = 96, MOST_TERMS = 128 };
 
@@ -44,6 +46,16 @@ static bool can_print(const struct site *s, uint32_t expression, unsigned *terms
     return can;
 }
 
+static bool cannot_fault(const struct site *s, uint32_t expression, gkrt_type type)
+{
+    struct fault_finder c = {s->module, s->facts, .can_apply = feeder_can_apply,
+                             .is_possible = true};
+    uint32_t proved = integer_expression(s->module, 1);
+    bool is_left_to_host = s->is_sure && !depends_on_loop_index(s->module, expression);
+    return has_value(&c, expression, s->is_sure) == proved && c.is_possible &&
+           (is_left_to_host || lies_in_type(&c, expression, type) == proved);
+}
+
 /* A kernel cannot report a fault, and an argument would report one for a pass that is never made.
  */
 static bool can_evaluate(const struct site *s, uint32_t expression, gkrt_type type)
@@ -51,7 +63,7 @@ static bool can_evaluate(const struct site *s, uint32_t expression, gkrt_type ty
     return !s->is_inside || (can_print(s, expression, &(unsigned){0}) &&
                              (!is_in_kernel(s->module, &s->draft->program, expression) ||
                               (!is_half(type) && class_of(type) != COMPLEXES)) &&
-                             cannot_fault(s->module, s->facts, expression, type, s->is_sure));
+                             cannot_fault(s, expression, type));
 }
 
 static bool can_address(const struct site *s, const struct access *view)

@@ -4,7 +4,6 @@
 #ifndef GKC_FEEDS_H
 #define GKC_FEEDS_H
 
-#include "compiler/ir/linear_forms.h"
 #include "compiler/schedule/scheduler.h"
 #include "compiler/toolchain/copier.h"
 
@@ -23,10 +22,6 @@ bool find_words(struct pool *pool, const struct module *module, const struct cod
 /* index_checks.c */
 /* Whether feeders can work out all that the op takes, and checks can tell if that fails. */
 bool can_check_on_device(const struct module *module, const struct op_words *words);
-/* Whether the expression is proved to have a value of that type. With `is_certain`, its parts that
- * use no index are taken to have one, since the host evaluates them before the run. */
-bool cannot_fault(const struct module *module, const struct inequality *facts, uint32_t expression,
-                  gkrt_type type, bool is_certain);
 /* Adds what finds the faults in the arguments of ops that are indexed on the device. Returns
  * whether that took new ops. */
 bool add_index_checks(struct module *module);
