@@ -89,5 +89,6 @@ bool elaborate(struct syntax *syntax, const struct elaborate_options *options,
         complete_buffers(&ir);
     ok = ok && fit_buffers_to_views(module, e.diagnostics);
     free(scopes.bindings.items);
+    pool_free(&ir.scratch);
     return ok && e.diagnostics->errors == 0;
 }

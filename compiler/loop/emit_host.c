@@ -204,7 +204,7 @@ static void for_each_width(const struct host_loops *n,
                          : first;
     int depth = e->depth;
     for (size_t i = first; i <= last; i++) {
-        if (i < last)
+        if (length && i < last)
             line(e, "%sif (%s >= %" PRId64 ") {", i > first ? "else " : "",
                  emit_size(e, length->expression), host_lanes[i].least);
         else if (i > first)

@@ -33,7 +33,7 @@ void generalise_programs(const struct loop_target *t)
                 const struct location *at = op->location;
                 const uint64_t key[] = {(uintptr_t)at->source, at->offset, at->length};
                 size_t number = add_to_set(&pool, &statements, (const char *)key, sizeof key);
-                if (number == all.count)
+                while (number >= all.count)
                     POOL_PUSH(&pool, all, (struct statement_shapes){0});
                 struct statement_shapes *own = &all.items[number];
                 uint64_t hash = hash_shapes(op->expression->program);

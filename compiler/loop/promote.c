@@ -318,7 +318,8 @@ void promote_operands(const struct loop_target *t, struct program *p)
     EACH(step, p->steps)
         if (p->kind == CUDA_CODE && step->nest.reduced && !step->mapping.is_in_rows)
             r.room = SHARED_BYTES - 2 * LARGEST_ACCUMULATOR * p->block;
-    r.share = MAX(r.room / MAX(count_written_buffers(p), 1) / 64, 1) * 64;
+    int64_t written = count_written_buffers(p);
+    r.share = written ? MAX(r.room / written / 64, 1) * 64 : r.room;
     for (uint32_t i = 0; i < given; i++)
         if (needs_whole_buffer(&r, i))
             keep_in_team(&r, use_whole_buffer(&r, i));
