@@ -283,8 +283,9 @@ static struct op make_last_pass(const struct doubler *d, const struct op *loop, 
     struct module *module = d->module;
     struct ir_context *context = module->context;
     uint32_t body = (uint32_t)module->blocks.count, one = integer_expression(module, 1),
-             index = multiply_sizes(module, operation_on(context, GKP_SUBTRACT, count, one),
-                                    integer_expression(module, d->control.step));
+             last = operation_on(context, GKP_SUBTRACT,
+                                 operation_on(context, GKP_MAXIMUM, count, one), one),
+             index = multiply_sizes(module, last, integer_expression(module, d->control.step));
     struct block block = module->blocks.items[d->body];
     struct renaming names = {0};
     block.ops = (op_list){0};
