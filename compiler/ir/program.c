@@ -25,6 +25,14 @@ bool moves_in_kernel(const struct module *module, const struct program *p,
     return term != NONE;
 }
 
+struct access *list_views(const struct program *p)
+{
+    struct access *views = NEW_ARRAY(struct access, p->operands.count);
+    for (size_t i = 0; i < p->operands.count; i++)
+        views[i] = p->operands.items[i].view;
+    return views;
+}
+
 unsigned use_of_operand(const struct program *p, uint32_t operand)
 {
     unsigned use = 0;

@@ -115,6 +115,8 @@ int64_t count_on_axes(const struct shape *shape, unsigned axes);
 bool is_in_kernel(const struct module *module, const struct program *p, uint32_t expression);
 bool moves_in_kernel(const struct module *module, const struct program *p,
                      const struct access *view);
+/* By operand. The caller frees it. */
+struct access *list_views(const struct program *p);
 /* READS and WRITES, for what the program's nodes do with an operand, or with any part of a buffer.
  */
 unsigned use_of_operand(const struct program *p, uint32_t operand);

@@ -119,16 +119,6 @@ static struct fusion_group *clone_group(const struct fusion_group *given)
     return group;
 }
 
-/* The last node, if it is the only store of a nest with no reduction; or NULL. */
-static struct node *sole_store(const struct fusion_group *group)
-{
-    struct node *last = &group->nest.nodes.items[group->nest.nodes.count - 1];
-    EACH(node, group->nest.nodes)
-        if (node->operation == OP_STORE && node != last)
-            return NULL;
-    return group->nest.reduced ? NULL : last;
-}
-
 /* Fusion leaves `t = f(u); u[1:-1] += t` as it is. This makes it one expression and a copy. */
 static void expose_copy(struct doubler *d, size_t position)
 {
@@ -206,14 +196,10 @@ static struct fusion_group *group_in_pass(const struct doubler *d, size_t positi
 /* Takes over the group. */
 static struct op op_like(struct module *module, struct op op, struct fusion_group *group)
 {
-    struct array_op *expression = new_array_op(module, &group->nest, 0);
-    expression->parts = op.expression ? op.expression->parts : NULL;
-    expression->part_count = op.expression ? op.expression->part_count : 0;
-    op.kind = KERNEL_OP;
-    op.expression = expression;
-    op.arguments.count = 0;
-    op.accesses = (struct span){(uint32_t)module->accesses.count, (uint32_t)group->operands.count};
-    APPEND(module->accesses, group->operands.items, group->operands.count);
+    const struct array_op *given = op.expression;
+    struct array_op *expression = give_group_to_op(module, group, &op);
+    expression->parts = given ? given->parts : NULL;
+    expression->part_count = given ? given->part_count : 0;
     group_free(group);
     return op;
 }

@@ -196,16 +196,15 @@ static void merge_all(struct fuser *u, enum criterion criterion)
 static uint32_t sole_result(const struct fuser *u, const struct fusion_group *group)
 {
     const struct loop_nest *f = &group->nest;
-    const struct node *store = &f->nodes.items[f->nodes.count - 1];
+    const struct node *store = sole_store(group);
+    if (!store)
+        return NONE;
     const struct access *result = &group->operands.items[store->source];
     struct index_map dense = dense_map(&f->space);
     dense.array = store->map.array;
-    EACH(node, f->nodes)
-        if (node->operation == OP_STORE && node != store)
-            return NONE;
-    return !f->reduced && u->module->buffers.items[result->buffer].kind == KIND_TEMP &&
-                   result->box == NONE && result->mode == WRITES &&
-                   u->writers[result->buffer] == 1 && memcmp(&store->map, &dense, sizeof dense) == 0
+    return u->module->buffers.items[result->buffer].kind == KIND_TEMP && result->box == NONE &&
+                   result->mode == WRITES && u->writers[result->buffer] == 1 &&
+                   memcmp(&store->map, &dense, sizeof dense) == 0
                ? result->buffer
                : NONE;
 }
@@ -311,17 +310,12 @@ static struct op op_of_slot(struct module *module, const struct slot *slot)
     struct op op = slot->op;
     if (!slot->is_changed)
         return op;
-    struct array_op *expression = new_array_op(module, &group->nest, 0);
+    struct array_op *expression = give_group_to_op(module, group, &op);
     expression->part_count = group->is_move ? 0 : (uint32_t)group->parts.count;
     expression->parts =
         memcpy(POOL_ARRAY(&module->context->pool, struct fused_part, group->parts.count),
                group->parts.items, group->parts.count * sizeof(struct fused_part));
-    op.kind = KERNEL_OP;
-    op.expression = expression;
     op.name = group->is_move ? op.name : name_results(module, &group->operands);
-    op.arguments.count = 0;
-    op.accesses = (struct span){(uint32_t)module->accesses.count, (uint32_t)group->operands.count};
-    APPEND(module->accesses, group->operands.items, group->operands.count);
     return op;
 }
 

@@ -31,6 +31,11 @@ struct fusion_group {
 /* NULL for an op that cannot be fused. */
 struct fusion_group *group_of_op(struct module *module, const struct op *op, uint32_t position);
 struct fusion_group *new_group(const struct loop_nest *like);
+/* Makes `op` a kernel op of the group's nest and operands. It has no parts yet. */
+struct array_op *give_group_to_op(struct module *module, const struct fusion_group *group,
+                                  struct op *op);
+/* The last node, if it is the only store of a nest with no reduction; or NULL. */
+struct node *sole_store(const struct fusion_group *group);
 void group_free(struct fusion_group *group);
 /* Copies a node of `from`, and returns its index. `numbers` has the indices of those copied before.
  */

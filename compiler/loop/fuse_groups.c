@@ -71,6 +71,27 @@ struct fusion_group *group_of_op(struct module *module, const struct op *op, uin
     return group;
 }
 
+struct array_op *give_group_to_op(struct module *module, const struct fusion_group *group,
+                                  struct op *op)
+{
+    struct array_op *expression = new_array_op(module, &group->nest, 0);
+    op->kind = KERNEL_OP;
+    op->expression = expression;
+    op->arguments.count = 0;
+    op->accesses = (struct span){(uint32_t)module->accesses.count, (uint32_t)group->operands.count};
+    APPEND(module->accesses, group->operands.items, group->operands.count);
+    return expression;
+}
+
+struct node *sole_store(const struct fusion_group *group)
+{
+    struct node *last = &group->nest.nodes.items[group->nest.nodes.count - 1];
+    EACH(node, group->nest.nodes)
+        if (node->operation == OP_STORE && node != last)
+            return NULL;
+    return group->nest.reduced ? NULL : last;
+}
+
 bool are_identical(const struct access *a, const struct access *b)
 {
     return a->buffer == b->buffer && a->own_type == b->own_type && a->offset == b->offset &&

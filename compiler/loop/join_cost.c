@@ -13,7 +13,7 @@ enum { INDEXING = 12 };
 enum { NEAR_BYTES = 64, NEAR_CACHE = 128 << 10 };
 /* A loop that is entered makes at least this many passes, as far as the estimate goes. */
 enum { FEW_PASSES = 4 };
-static const double host_step = 100e-9, shortest_share = 50e-6; /* seconds */
+static const double host_step = 100e-9; /* seconds */
 
 struct estimate {
     double apart;                /* seconds */
@@ -73,9 +73,7 @@ static struct estimate add_up(const struct loop_target *t, const struct program 
 {
     struct estimate all = {0};
     double weights[GKP_MAX_NESTING + 2] = {1}, *weight = weights;
-    struct access *views = NEW_ARRAY(struct access, p->operands.count);
-    for (size_t i = 0; i < p->operands.count; i++)
-        views[i] = p->operands.items[i].view;
+    struct access *views = list_views(p);
     EACH(step, p->steps) {
         const struct loop_nest *f = &step->nest;
         if (opens_body(step)) {

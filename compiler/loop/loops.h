@@ -29,6 +29,9 @@ void run_loop_pass(const struct loop_target *t, loop_pass *pass);
 
 enum { LANES = 4, WARP = 32, USUAL_BLOCK = 256, LARGEST_BLOCK = 1024, MOST_ROW_ROUNDS = 8 };
 
+/* The seconds of work that are worth a thread on the host. */
+static const double shortest_share = 50e-6;
+
 static inline int power_of_two(int64_t least, int most)
 {
     int power = 1;

@@ -5,7 +5,6 @@
 #include "compiler/loop/loops.h"
 
 enum { LEAST_ROUNDS_TO_SPLIT = 8, ITEMS_OF_A_THREAD = 16, ITEMS_OF_A_LONE_THREAD = 8 };
-static const double shortest_share = 50e-6; /* seconds */
 
 static int64_t full_threads(const struct machine *machine)
 {
@@ -137,9 +136,7 @@ static uint32_t count_shares(const struct loop_target *t, const struct program *
 
 static void count_alone(const struct module *module, struct program *p)
 {
-    struct access *views = NEW_ARRAY(struct access, p->operands.count);
-    for (size_t i = 0; i < p->operands.count; i++)
-        views[i] = p->operands.items[i].view;
+    struct access *views = list_views(p);
     struct work work = count_work(module, &p->steps.items->nest, views);
     p->flops = work.flops;
     p->bytes = work.bytes;

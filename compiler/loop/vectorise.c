@@ -11,16 +11,12 @@ enum { REGISTER_BYTES = 192 };
 bool *find_team_uniform(const struct program *p, const struct step *step)
 {
     const struct loop_nest *f = &step->nest;
-    bool *uniform = NEW_ARRAY(bool, f->nodes.count);
-    unsigned axes = p->kind == CUDA_CODE ? own_bits(p, step) : ~0U;
+    bool *uniform = find_constant_along(f, p->kind == CUDA_CODE ? own_bits(p, step) : ~0U);
     for (size_t i = 0; i < f->nodes.count; i++) {
         const struct node *node = &f->nodes.items[i];
         enum memory_space space =
             touches_memory(node) ? p->operands.items[node->source].space : GLOBAL_SPACE;
-        uniform[i] = node->operation != OP_STORE && node->operation != OP_REDUCE &&
-                     space != ROW_SPACE && !(space == TEAM_SPACE && p->kind == HOST_CODE);
-        for (uint32_t axis = 0; axis < f->space.rank; axis++)
-            uniform[i] &= !(axes >> axis & 1) || node->map.steps[axis] == 0;
+        uniform[i] &= space != ROW_SPACE && !(space == TEAM_SPACE && p->kind == HOST_CODE);
         for (uint32_t k = 0; k < node->input_count; k++)
             uniform[i] &= uniform[node->inputs[k]];
     }

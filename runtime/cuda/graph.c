@@ -196,8 +196,7 @@ static bool has_unrolled(gkrt_instance *instance, const struct gk_partition *par
     return v->unrolled.executable;
 }
 
-/* Only a few outlines are ever built, so that sizes that keep crossing one cannot keep it building.
- */
+/* Each build doubles the wait for the next, so that outlines that keep changing cost little. */
 static bool has_fed_unrolled(gkrt_instance *instance, const struct gk_partition *partition)
 {
     enum { ALIKE_RUNS = 2, MOST_REBUILDS = 10 };
